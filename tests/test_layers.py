@@ -8,16 +8,19 @@ import pytest
 import unswayed
 
 PACKAGE = Path(unswayed.__file__).parent
+GROUND = {"core", "_jit", "storage"}
 BENEATH = {
     "core": set(),
-    "bandits": {"core"},
-    "episodic": {"core"},
-    "block": {"core", "episodic"},
-    "online": {"core", "bandits"},
-    "experiments": {"core", "bandits", "episodic", "block"},
-    "report": {"core", "experiments"},
-    "audit": {"core", "bandits", "online", "report"},
-    "cli": {"core", "experiments", "report", "audit"},
+    "_jit": {"core"},
+    "storage": {"core"},
+    "bandits": GROUND,
+    "episodic": GROUND,
+    "block": GROUND | {"episodic"},
+    "online": GROUND | {"bandits"},
+    "experiments": GROUND | {"bandits", "episodic", "block"},
+    "report": GROUND | {"experiments"},
+    "audit": GROUND | {"bandits", "online", "report"},
+    "cli": GROUND | {"experiments", "report", "audit"},
 }
 
 

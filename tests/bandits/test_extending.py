@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.core.test_linking import cell
+from tests._jit.test_linking import cell
 from unswayed import InputError, bandits, experiments
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"

@@ -1,8 +1,8 @@
 import numpy as np
 from scipy import stats
 
-from unswayed.core.exponential import exp
-from unswayed.core.routines import Routine
+from unswayed._jit.elementary import exp
+from unswayed._jit.routine import Routine
 from unswayed.core.streams import Role, Stream, normal, seek, stream_keys, uniform
 
 

@@ -8,7 +8,7 @@ import scipy.sparse
 from scipy.stats import chisquare
 
 from unswayed import InputError, episodic
-from unswayed.core.routines import Routine
+from unswayed._jit.routine import Routine
 from unswayed.core.streams import Stream
 from unswayed.episodic import END, MDP, GridWorld, from_gymnasium
 from unswayed.episodic.sampling import draw, sampler_of

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from tests.episodic.reference import Reference, trimmed_value
 from unswayed import InputError
-from unswayed.core.routines import Routine
+from unswayed._jit.elementary4 import exp, log
+from unswayed._jit.routine import Routine
+from unswayed._jit.vector4 import LANES, load, store
 from unswayed.episodic import CRMVP, END, MVP, UCBVI, Game, TrimmedVI
-from unswayed.episodic.lanes import LANES, load, store
 from unswayed.episodic.learners.shortfall import lower_bound, trim
-from unswayed.episodic.logarithms import exp, log
 from unswayed.episodic.planning import Planner
 
 LEARNERS = [

@@ -84,7 +84,7 @@ def test_batches_equal_single_calls():
         assert [d[1:] for d in ones] == [d[1:] for d in many]
         assert many[-1].id == many.ids[-1]
         rewards = np.random.default_rng(size).random(size)
-        assert all(map(single.update, ones[::-1], rewards))
+        assert all(map(single.update, ones[::-1], rewards, strict=True))
         assert batched.update_many(many[::-1] if size > 7 else many.ids[::-1], rewards).all()
     assert single.probabilities() == batched.probabilities()
     assert not len(batched.update_many([], []))

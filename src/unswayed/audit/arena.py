@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.across_runs import LANES, lanewise
 from unswayed.audit.model import Model
 from unswayed.audit.settings import Settings
 from unswayed.bandits import Attacker, Environment, Game, Learner, simulate
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.batches import split_runs, thread_count
-from unswayed.core.lanes import LANES, lanewise
 from unswayed.core.result import place_checkpoints
 from unswayed.core.streams import Stream, uniform
 

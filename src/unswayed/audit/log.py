@@ -24,7 +24,7 @@ class Sums(NamedTuple):
     wx: Floats
     wxx: Floats
 
-    def over(self, start: int = 0, stop: int | None = None) -> "Sums":
+    def over(self, start: int = 0, stop: int | None = None) -> Sums:
         """The sums for each arm over a run of slices."""
         return Sums(*(values[start:stop].sum(axis=0) for values in self))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from unswayed.audit import findings, wording
-from unswayed.core.atomic import replacing
+from unswayed.storage.atomic import replacing
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)

@@ -104,7 +104,7 @@ def _independence(values: Floats, present: Mask, count: Floats, x: Floats, xx: F
     The spread is taken within slices, so that a change of level is not mistaken for repetition.
     """
     pairs = present[1:] & present[:-1]
-    step = ratio((np.diff(values, axis=0) ** 2 * pairs).sum(axis=0), pairs.sum(axis=0))
+    step = ratio((np.diff(values, axis=0) ** 2 * pairs).sum(axis=0), pairs.sum(axis=0, dtype=float))
     spread = ratio((xx - ratio(x * x, count)).sum(axis=0), np.maximum(count - 1, 0).sum(axis=0))
     varied = spread > 1e-12 * ratio(xx.sum(axis=0), count.sum(axis=0))
     if not varied.any():

@@ -1,5 +1,6 @@
 """Adversarial bandits with corrupted rewards: environment -> attacker -> learner."""
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits import attackers, environments, learners
 from unswayed.bandits.attackers import *  # noqa: F403
 from unswayed.bandits.conformance import ConformanceError, check
@@ -10,7 +11,6 @@ from unswayed.bandits.result import Result
 from unswayed.bandits.routing import FloodLink, Routing
 from unswayed.bandits.simulation import simulate
 from unswayed.bandits.uncompiled import PythonLearner, from_river
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream, normal, uniform
 
 __all__ = [

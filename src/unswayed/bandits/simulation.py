@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from unswayed._jit.across_runs import LANES, WIDEST_BATCH, is_lanewise
 from unswayed.bandits.attackers.base import Attacker
-from unswayed.bandits.batch import Batch, Keys
+from unswayed.bandits.engine.loop import Trace
+from unswayed.bandits.engine.wiring import Batch, Keys
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game
 from unswayed.bandits.learners.base import Learner
-from unswayed.bandits.learners.per_arm import FEW_ARMS
-from unswayed.bandits.loop import Trace
+from unswayed.bandits.learners.parts.per_arm import FEW_ARMS
 from unswayed.bandits.result import Result
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.batches import (
@@ -21,7 +22,6 @@ from unswayed.core.batches import (
     split_runs,
     thread_count,
 )
-from unswayed.core.lanes import LANES, WIDEST_BATCH, is_lanewise
 from unswayed.core.result import place_checkpoints
 from unswayed.core.streams import Role, stream_keys
 from unswayed.core.validation import check_count, check_first_run, check_memory, check_seed

@@ -9,9 +9,9 @@ from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
+from unswayed.bandits.engine.loop import Round
 from unswayed.bandits.game import Game, Ticket, is_impossible
 from unswayed.bandits.learners.base import Learner
-from unswayed.bandits.loop import Round
 from unswayed.core.arrays import Ints, Words
 from unswayed.core.errors import InputError
 from unswayed.core.streams import Stream

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.routine import Routine
 from unswayed.block.supply import Shelves, take
 from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.core.routines import Routine
 from unswayed.episodic.adversary import Adversary, falsify
 from unswayed.episodic.counts import Counts, record, room
 from unswayed.episodic.game import END

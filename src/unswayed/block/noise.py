@@ -7,8 +7,8 @@ import threading
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.routine import Routine
 from unswayed.core.arrays import full
-from unswayed.core.routines import Routine
 
 Singles = NDArray[np.float32]
 

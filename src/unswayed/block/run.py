@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unswayed._jit.routine import Routine
 from unswayed.block import loop
 from unswayed.block.decoding.base import Decoding, Game, Order
 from unswayed.block.decoding.labels import ENDED, Decoder
@@ -16,7 +17,6 @@ from unswayed.block.result import Failure
 from unswayed.block.scoring import Grades, grade, solving_reward
 from unswayed.block.supply import Supply
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.routines import Routine
 from unswayed.core.validation import check_memory
 from unswayed.episodic.adversary import open_adversary
 from unswayed.episodic.attackers.base import Attacker

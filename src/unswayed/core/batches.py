@@ -1,13 +1,12 @@
 """Run batches of compiled work on threads, in slices short enough for Ctrl-C and progress."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from itertools import pairwise
-
-import numba
 
 from unswayed.core.validation import check_count
 
@@ -19,7 +18,7 @@ _SLICE_SECONDS = 0.1
 
 def thread_count(threads: int | None) -> int:
     """`threads`, or every core that this process may use."""
-    cores: int = numba.config.NUMBA_DEFAULT_NUM_THREADS
+    cores = os.process_cpu_count() or 1
     return cores if threads is None else check_count("threads", threads)
 
 

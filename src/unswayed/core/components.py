@@ -12,7 +12,7 @@ from unswayed.core.errors import InputError, unknown
 from unswayed.core.validation import explain
 
 _CONFIG = pydantic.ConfigDict(extra="forbid", arbitrary_types_allowed=True)
-_DEFINED: list[type["Component"]] = []
+_DEFINED: list[type[Component]] = []
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))

@@ -143,7 +143,7 @@ def _open_json_lines(
     for number, line in enumerate(head, 1):
         try:
             keys.update(dict.fromkeys(json.loads(line.strip() or "{}").keys()))
-        except (ValueError, AttributeError, RecursionError):
+        except ValueError, AttributeError, RecursionError:
             if not lenient:
                 raise InputError(f"{name}, {complaint(number, line)}") from None
 

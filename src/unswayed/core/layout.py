@@ -43,7 +43,7 @@ def filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row if cell.strip()]
 
 
-def split(lines: Sequence[str] | Iterator[str], separator: str) -> "Reader":
+def split(lines: Sequence[str] | Iterator[str], separator: str) -> Reader:
     """The rows of `lines`."""
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 

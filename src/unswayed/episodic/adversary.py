@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unswayed._jit.intrinsics import call
+from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Floats, Ints, Words, full
-from unswayed.core.intrinsics import call
 from unswayed.core.ledger import Ledger, charge, open_ledger, remaining
-from unswayed.core.routines import Routine
 from unswayed.core.streams import Stream
 from unswayed.episodic.attackers.base import Attacker
 from unswayed.episodic.game import END, Game, Report, Step

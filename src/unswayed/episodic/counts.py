@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.vector4 import LANES
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.episodic.game import END, Game, layers, row_of
-from unswayed.episodic.lanes import LANES
 from unswayed.episodic.stale import Links, add_link, no_links
 
 EXACT_REWARDS = 64  # distinct rewards kept as they are, for each group and next state

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unswayed._jit.intrinsics import call
+from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Floats, Ints, Words, full, position
-from unswayed.core.intrinsics import call
-from unswayed.core.routines import Routine
 from unswayed.core.streams import Stream, seek
 from unswayed.episodic.adversary import Adversary, falsify
 from unswayed.episodic.counts import Counts, record, room

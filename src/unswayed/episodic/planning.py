@@ -12,14 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.core.intrinsics import call
-from unswayed.core.routines import Routine
-from unswayed.core.validation import check_memory
-from unswayed.episodic import counts as counting
-from unswayed.episodic.counts import Counts, record
-from unswayed.episodic.game import Game, check_size, layers, row_of, tie_width
-from unswayed.episodic.lanes import (
+from unswayed._jit.intrinsics import call
+from unswayed._jit.routine import Routine
+from unswayed._jit.vector4 import (
     LANES,
     Lanes,
     lanes_not_below,
@@ -30,6 +25,11 @@ from unswayed.episodic.lanes import (
     spread,
     store,
 )
+from unswayed.core.arrays import Floats, Ints, full, position
+from unswayed.core.validation import check_memory
+from unswayed.episodic import counts as counting
+from unswayed.episodic.counts import Counts, record
+from unswayed.episodic.game import Game, check_size, layers, row_of, tie_width
 from unswayed.episodic.learners.base import Learner, Stage
 from unswayed.episodic.reuse import overwrite
 from unswayed.episodic.stale import Stale, all_stale, clear, mark, mark_all, mark_ancestors

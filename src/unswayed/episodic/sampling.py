@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Floats, Ints, position
-from unswayed.core.routines import Routine
 from unswayed.core.streams import Stream, uniform
 from unswayed.episodic.model import Model
 

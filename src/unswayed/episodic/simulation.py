@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Ints
 from unswayed.core.batches import (
     Progress,
@@ -13,7 +14,6 @@ from unswayed.core.batches import (
     thread_count,
 )
 from unswayed.core.result import place_checkpoints
-from unswayed.core.routines import Routine
 from unswayed.core.streams import Role, stream_keys
 from unswayed.core.validation import check_count, check_first_run, check_memory, check_seed
 from unswayed.episodic import loop, scoring

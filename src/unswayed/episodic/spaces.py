@@ -63,7 +63,7 @@ class Numbering(NamedTuple):
                     number = number * size + operator.index(part) - start
                 else:
                     return number
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
         raise InputError(f"the {what} is {element!r}; it should be from {self.span}, in integers")
 

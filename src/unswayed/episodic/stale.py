@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.linking import cold
 from unswayed.core.arrays import Ints, full, position
-from unswayed.core.linking import cold
 
 
 class Links(NamedTuple):

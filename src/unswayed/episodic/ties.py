@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
+from unswayed._jit.vector4 import LANES
 from unswayed.core.arrays import Floats, Ints, position
-from unswayed.episodic.lanes import LANES
 
 _PAIRS = tuple(itertools.combinations(range(LANES), 2))
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from unswayed.core.bytecode import digest_of
+from unswayed._jit.bytecode import digest_of
 from unswayed.core.components import Component
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.result import place_checkpoints

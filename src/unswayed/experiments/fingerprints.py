@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 import unswayed
-from unswayed.core.bytecode import digest_of
+from unswayed._jit.bytecode import digest_of
+from unswayed._jit.describing import describe
 from unswayed.core.components import Component
-from unswayed.core.describing import describe
 from unswayed.experiments.problems import PROBLEMS
 
 _PACKAGE = Path(unswayed.__file__).parent

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from unswayed._jit.across_runs import WIDEST_BATCH
 from unswayed.core.batches import thread_count
 from unswayed.core.errors import InputError
-from unswayed.core.lanes import WIDEST_BATCH
 from unswayed.experiments.cells import Cell, expand
 from unswayed.experiments.folder import UNITS
 from unswayed.experiments.spec import Spec, load_spec

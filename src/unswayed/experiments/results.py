@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from unswayed.core.atomic import replacing
 from unswayed.core.errors import InputError
 from unswayed.experiments.spec import as_text
+from unswayed.storage.atomic import replacing
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,8 +9,8 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
+from unswayed._jit.bytecode import digest_of
 from unswayed.core.batches import thread_count
-from unswayed.core.bytecode import digest_of
 from unswayed.core.errors import InputError
 from unswayed.experiments import cluster, results
 from unswayed.experiments.cells import expand, measures

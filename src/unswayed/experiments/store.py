@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from unswayed.core.atomic import replacing
 from unswayed.core.errors import InputError
 from unswayed.experiments.units import Rows, Unit
+from unswayed.storage.atomic import replacing
 
 _NAME = re.compile(r"(\w+)\.(\d+)-(\d+)\.unit")
 

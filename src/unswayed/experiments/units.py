@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.across_runs import WIDEST_BATCH
 from unswayed.core.batches import Progress
-from unswayed.core.lanes import WIDEST_BATCH
 from unswayed.experiments.cells import Simulation
 from unswayed.experiments.problems import PROBLEMS
 

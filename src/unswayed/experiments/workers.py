@@ -9,7 +9,7 @@ from unswayed.core.batches import Progress
 from unswayed.core.errors import InputError
 from unswayed.experiments.units import Rows, Unit, play
 
-Outcomes = Generator[tuple[Unit, Rows | str], None, None]
+Outcomes = Generator[tuple[Unit, Rows | str]]
 """Each unit as it ends, with its rows or with what went wrong."""
 
 

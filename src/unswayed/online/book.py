@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unswayed.bandits.loop import Tickets
+from unswayed._jit.intrinsics import call
+from unswayed._jit.routine import Routine
+from unswayed.bandits.engine.loop import Tickets
 from unswayed.core.arrays import Floats, Ints, Words, position
-from unswayed.core.intrinsics import call
-from unswayed.core.routines import Routine
 
 CHUNK = 2048  # the most decisions or rewards that one call of a kernel takes
 FIRST_CAPACITY = 8 * CHUNK

@@ -78,7 +78,7 @@ def connect(path: Path, access: str) -> sqlite3.Connection:
     """A connection with SQLite's URI parameters `access`, such as `mode=ro`."""
     address = f"{path.as_uri()}?{access}"
     return sqlite3.connect(
-        address, PATIENCE, uri=True, isolation_level=None, check_same_thread=False
+        address, timeout=PATIENCE, uri=True, isolation_level=None, check_same_thread=False
     )
 
 

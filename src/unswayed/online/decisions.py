@@ -66,13 +66,13 @@ class Decisions:
 
     def __iter__(self) -> Iterator[Decision]:
         known = [None if p != p else p for p in self.probabilities.tolist()]
-        return map(Decision, self.ids, self.arms.tolist(), known)
+        return map(Decision, self.ids, self.arms.tolist(), known, strict=True)
 
     @overload
     def __getitem__(self, index: int) -> Decision: ...
     @overload
-    def __getitem__(self, index: slice | NDArray[Any] | list[Any]) -> "Decisions": ...
-    def __getitem__(self, index: Any) -> "Decision | Decisions":
+    def __getitem__(self, index: slice | NDArray[Any] | list[Any]) -> Decisions: ...
+    def __getitem__(self, index: Any) -> Decision | Decisions:
         if isinstance(index, int | np.integer):
             return next(iter(self[[index]]))
         arms, probabilities = self.arms[index], self.probabilities[index]
@@ -117,7 +117,7 @@ def as_rewards(rewards: ArrayLike, count: int) -> Floats:
         if values.dtype == object:
             values = np.array([value + 0 for value in values], float)
         values = values.astype(float, casting="same_kind", copy=False)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(f"rewards should be numbers, not {reprlib.repr(rewards)}") from None
     if values.shape != (count,):
         raise InputError(f"expected {count:,} rewards, one a decision, not shape {values.shape}")

@@ -91,7 +91,7 @@ class DurablePolicy(Policy):
         with self._writing:
             self._replica.ask_for_snapshot()
 
-    def log(self) -> "pd.DataFrame":
+    def log(self) -> pd.DataFrame:
         """Every decision that has not been pruned, as `read_log` returns them."""
         return log.read_log(self.path)
 

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.routine import Routine
 from unswayed.bandits.learners.base import Learner
 from unswayed.core.arrays import Floats, Ints, Words
 from unswayed.core.errors import InputError
-from unswayed.core.routines import Routine
 from unswayed.core.streams import Role, stream_keys
 from unswayed.online import book
 from unswayed.online.book import ACCEPTED, CHUNK, Book

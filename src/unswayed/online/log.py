@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unswayed.core.arrays import Ints
-from unswayed.core.atomic import replacing
 from unswayed.core.errors import InputError
 from unswayed.core.validation import check_memory
 from unswayed.online import book, database
 from unswayed.online.settings import Arm
+from unswayed.storage.atomic import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +26,7 @@ _BYTES_A_ROW = 100
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def read_log(path: str | os.PathLike[str]) -> "pd.DataFrame":
+def read_log(path: str | os.PathLike[str]) -> pd.DataFrame:
     """The decisions in a durable policy's file, which may be in use meanwhile.
 
     Returns:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unswayed.bandits import loop
+from unswayed._jit.intrinsics import call
+from unswayed._jit.routine import Routine
+from unswayed.bandits.engine import loop
 from unswayed.bandits.game import Game
 from unswayed.bandits.learners.base import Learner, Statistics
 from unswayed.core.arrays import Floats, Ints, Words
 from unswayed.core.errors import InputError
-from unswayed.core.intrinsics import call
-from unswayed.core.routines import Routine
 from unswayed.core.streams import Stream
 from unswayed.online.book import Pupil, Tally
 
@@ -143,7 +143,7 @@ class Player:
             made = int(self.shelf.tally.decisions[0])
             Routine(rebuilding(self.learner), self.state).run(made)
 
-    def inherit(self, other: "Player", kept: Ints) -> None:
+    def inherit(self, other: Player, kept: Ints) -> None:
         """Take over the arms `kept` of `other` as the first arms. Any further ones are new."""
         if len(kept) < len(self.chances):
             self.require("choose_among", "add arms")

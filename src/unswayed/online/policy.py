@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unswayed.bandits.learners.base import Learner
-from unswayed.core.atomic import replacing
 from unswayed.core.errors import InputError
 from unswayed.core.validation import check_count
 from unswayed.online import forking, saved
@@ -22,6 +21,7 @@ from unswayed.online.database import is_database
 from unswayed.online.decisions import Decision, Decisions, Estimate, as_rewards, parse_ids
 from unswayed.online.engine import Engine
 from unswayed.online.settings import Arm, Settings, check_arms, listed, writable
+from unswayed.storage.atomic import replacing
 
 if TYPE_CHECKING:
     from unswayed.online.durable import DurablePolicy
@@ -135,7 +135,7 @@ class Policy:
                 token[0], number[0] = engine.parse(text)
             try:
                 value[0] = reward
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise engine.bad_reward(reward) from None
             if engine.plain:
                 engine.answer_kernel(1)
@@ -231,7 +231,7 @@ class Policy:
             draft.write_bytes(data)
 
     @staticmethod
-    def load(path: str | os.PathLike[str], *, fresh_draws: bool = False) -> "Policy":
+    def load(path: str | os.PathLike[str], *, fresh_draws: bool = False) -> Policy:
         """Continue a saved policy, with the very draws that it would have made.
 
         Args:
@@ -253,7 +253,7 @@ class Policy:
         *,
         synchronous: bool = True,
         **settings: Any,
-    ) -> "DurablePolicy":
+    ) -> DurablePolicy:
         """Create or reopen a policy that lives in an SQLite file, which processes can share.
 
         Args:

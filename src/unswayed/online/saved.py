@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, Literal, Self, TypeVar
+from typing import Annotated, Any, BinaryIO, Literal, Self
 
 import numpy as np
 import pydantic
@@ -23,7 +23,6 @@ from unswayed.online.settings import MAX_PENDING, Arm, Settings, check_arms
 VERSION = 1
 
 Arrays = dict[str, NDArray[Any]]
-_Engine = TypeVar("_Engine", bound=Engine)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError)
 _HEADER = "policy.json"
 
@@ -121,7 +120,9 @@ def dump(engine: Engine) -> bytes:
     return packed.getvalue()
 
 
-def load(file: BinaryIO, name: str, kind: type[_Engine], learner: Learner | None = None) -> _Engine:
+def load[Kind: Engine](
+    file: BinaryIO, name: str, kind: type[Kind], learner: Learner | None = None
+) -> Kind:
     """The engine that `dump` wrote, with the same draws to come and ids of its own."""
     try:
         header, groups = _unpack(file, name)
@@ -211,5 +212,5 @@ def is_saved_policy(path: Path) -> bool:
             return False
         with zipfile.ZipFile(path) as archive:
             return _HEADER in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
+    except OSError, zipfile.BadZipFile:
         return False

@@ -4,7 +4,6 @@ import io
 from pathlib import Path
 from typing import Any
 
-from unswayed.core.atomic import replacing
 from unswayed.experiments.folder import (
     CSV,
     FIGURE_INDEX,
@@ -20,6 +19,7 @@ from unswayed.report import tables
 from unswayed.report.page import data_url, png, write_page
 from unswayed.report.sections import Section
 from unswayed.report.tables import Table
+from unswayed.storage.atomic import replacing
 
 _PAGE_ROWS = 200
 

@@ -131,7 +131,7 @@ def _lines(
     return figure
 
 
-def _scale(ax: Axes, axis: Any, values: "pd.Series[float]", logarithmic: bool) -> None:
+def _scale(ax: Axes, axis: Any, values: pd.Series[float], logarithmic: bool) -> None:
     positive, set_scale = values[values > 0], ax.set_xscale if axis is ax.xaxis else ax.set_yscale
     if logarithmic and len(positive):
         if len(positive) == len(values):

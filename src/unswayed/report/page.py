@@ -9,7 +9,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from unswayed import __version__
-from unswayed.core.atomic import replacing
+from unswayed.storage.atomic import replacing
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("unswayed.report"),

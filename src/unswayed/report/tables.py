@@ -59,7 +59,7 @@ def estimate(mean: float, margin: float = math.nan) -> str:
 def estimates_table(caption: str, frame: pd.DataFrame, variables: list[str]) -> Table:
     """A row for each sweep point and attacker; the learners side by side if they are few."""
     keys, learners = [*variables, "attacker"], list(frame["learner"].unique())
-    texts = list(map(estimate, frame["mean"], frame["high"] - frame["mean"]))
+    texts = list(map(estimate, frame["mean"], frame["high"] - frame["mean"], strict=True))
     labels = zip(*(map(setting, frame[key].tolist()) for key in keys), strict=True)
     points = zip(*(frame[key].tolist() for key in keys), strict=True)
     numeric = [i for i, name in enumerate(variables) if pd.api.types.is_numeric_dtype(frame[name])]

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from unswayed import bandits
-from unswayed.bandits import loop
-from unswayed.core.routines import Routine
+from unswayed._jit.routine import Routine
+from unswayed.bandits.engine import loop
 from unswayed.core.streams import Role, stream_keys
 from unswayed.online.player import peeking, rebuilding
 

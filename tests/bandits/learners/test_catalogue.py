@@ -8,7 +8,7 @@ import pytest
 
 from tests.bandits.learners.driving import EVERY, FEW, MANY, ByHand, uneven_rewards
 from unswayed import bandits
-from unswayed.bandits import loop
+from unswayed.bandits.engine import loop
 from unswayed.bandits.learners.base import arrays_of
 from unswayed.core.streams import Role, stream_keys
 

@@ -30,7 +30,7 @@ def test_the_evidence_is_a_ratio_of_urn_probabilities():
         return math.prod(sides) / math.factorial(total)
 
     part, whole, q = [5, 0, 2], [6, 7, 3], 7.5 / 17
-    expected = math.prod(map(urn, part, whole, [q] * 3)) / urn(7, 16, q)
+    expected = math.prod(map(urn, part, whole, [q] * 3, strict=True)) / urn(7, 16, q)
     evidence = evidence_of_difference(np.array([part]), np.array([whole]))
     assert evidence == pytest.approx(math.log(expected))
 

@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.attackers.base import Attacker
 from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats, Ints, full
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream
 from unswayed.core.validation import Probability
 

@@ -4,11 +4,11 @@ from abc import abstractmethod
 from dataclasses import field
 from typing import Any, ClassVar, NamedTuple
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats
 from unswayed.core.components import Component
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream
 from unswayed.core.validation import Count, Index, Unlimited
 

@@ -1,9 +1,9 @@
 """Click fraud: the one attack here that only ever raises rewards."""
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.attackers.hijacker import Hijacker
 from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.attackers.hijacker import (
     Delta,
     Estimates,
@@ -21,7 +22,6 @@ from unswayed.bandits.attackers.hijacker import (
 )
 from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream
 from unswayed.core.validation import NonNegative, Positive
 

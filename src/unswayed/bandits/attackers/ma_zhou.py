@@ -4,10 +4,10 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.attackers.hijacker import Hijacker
 from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream
 from unswayed.core.validation import Finite
 

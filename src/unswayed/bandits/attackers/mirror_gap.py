@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.attackers.base import Attacker
 from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import Unlimited
 

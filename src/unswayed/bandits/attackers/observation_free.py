@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.attackers.hijacker import Hijacker
 from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream
 
 _NEVER = 2**62

@@ -1,9 +1,9 @@
 """The attack of the ExpRb paper's experiments (Appendix D), and its oblivious twin."""
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.attackers.base import Attacker
 from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from unswayed._jit.linking import checking_bounds
 from unswayed.bandits.attackers.base import Attacker
 from unswayed.bandits.conformance.environments import check_environment
 from unswayed.bandits.conformance.faults import ConformanceError
@@ -12,7 +13,6 @@ from unswayed.bandits.environments.stationary import Bernoulli
 from unswayed.bandits.learners.base import Learner
 from unswayed.bandits.uncompiled import PythonLearner
 from unswayed.core.errors import InputError
-from unswayed.core.linking import checking_bounds
 from unswayed.core.validation import check_count
 
 __all__ = ["ConformanceError", "check"]

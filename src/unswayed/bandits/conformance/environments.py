@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from unswayed.bandits import loop
+from unswayed._jit.linking import checking_bounds
+from unswayed._jit.routine import Routine
 from unswayed.bandits.conformance.faults import chance_error, require
+from unswayed.bandits.engine import loop
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game
 from unswayed.core.arrays import Floats, full
-from unswayed.core.linking import checking_bounds
-from unswayed.core.routines import Routine
 from unswayed.core.streams import Role, stream_keys
 
 

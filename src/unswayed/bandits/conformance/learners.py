@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.bandits import loop
+from unswayed._jit.routine import Routine
 from unswayed.bandits.conformance.faults import ConformanceError, chance_error, require
+from unswayed.bandits.engine import loop
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Learner, arrays_of
 from unswayed.core.arrays import Floats, full
 from unswayed.core.errors import InputError
-from unswayed.core.routines import Routine
 from unswayed.core.streams import Role, stream_keys
 
 _DRAWS = 3000

@@ -6,11 +6,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from unswayed._jit.across_runs import lanewise
+from unswayed.bandits.distributions import beta
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import MAX_ARMS, Game
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.distributions import beta
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import Probability
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import MAX_ARMS, Game
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.files import open_table, read_matrix
-from unswayed.core.lanes import lanewise
 from unswayed.core.matrix import as_matrix
 from unswayed.core.streams import Stream
 from unswayed.core.validation import Finite

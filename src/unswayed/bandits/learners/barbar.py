@@ -9,13 +9,13 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
-from unswayed.bandits.learners.horizon import LONGEST, Delta
-from unswayed.bandits.learners.per_arm import PerArm, get, per_arm, put
-from unswayed.bandits.learners.sum_tree import SumTree, clear, equal_weights, find, reweigh
+from unswayed.bandits.learners.parts.horizon import LONGEST, Delta
+from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put
+from unswayed.bandits.learners.parts.sum_tree import SumTree, clear, equal_weights, find, reweigh
 from unswayed.core.arrays import Floats, Ints, full
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import Count, Finite
 

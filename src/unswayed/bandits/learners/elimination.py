@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.linking import cold
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
-from unswayed.bandits.learners.horizon import LONGEST, Delta
+from unswayed.bandits.learners.parts.horizon import LONGEST, Delta
 from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.core.linking import cold
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import Count, NonNegative, check_memory
 

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Guarantee
-from unswayed.bandits.learners.means import IndexLearner, Means, count_pull, no_means
-from unswayed.bandits.learners.per_arm import get
-from unswayed.bandits.learners.ranking import UNPLAYED, chances, draw, draw_among, top
-from unswayed.bandits.learners.sweeps import EVERY_ARM, is_offered
+from unswayed.bandits.learners.parts.means import IndexLearner, Means, count_pull, no_means
+from unswayed.bandits.learners.parts.per_arm import get
+from unswayed.bandits.learners.parts.ranking import UNPLAYED, chances, draw, draw_among, top
+from unswayed.bandits.learners.parts.sweeps import EVERY_ARM, is_offered
 from unswayed.core.arrays import Floats, Ints, position
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import Positive
 

@@ -8,14 +8,14 @@ measured.
 import math
 from typing import NamedTuple
 
+from unswayed._jit.across_runs import lanewise
+from unswayed._jit.elementary import exp
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
-from unswayed.bandits.learners.horizon import first_guess, is_guess
-from unswayed.bandits.learners.per_arm import PerArm, get, per_arm, put
-from unswayed.bandits.learners.sum_tree import SumTree, clear, equal_weights, find, reweigh
+from unswayed.bandits.learners.parts.horizon import first_guess, is_guess
+from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put
+from unswayed.bandits.learners.parts.sum_tree import SumTree, clear, equal_weights, find, reweigh
 from unswayed.core.arrays import Floats, Ints, full
-from unswayed.core.exponential import exp
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import Count
 

@@ -7,14 +7,14 @@ are tuned for the next power of two and the sums are kept; that is ours and only
 import math
 from typing import NamedTuple
 
+from unswayed._jit.across_runs import lanewise
+from unswayed._jit.elementary import exp
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
-from unswayed.bandits.learners.horizon import Delta, first_guess, is_guess
-from unswayed.bandits.learners.per_arm import PerArm, get, put
-from unswayed.bandits.learners.sweeps import extent, padded, read, write
+from unswayed.bandits.learners.parts.horizon import Delta, first_guess, is_guess
+from unswayed.bandits.learners.parts.per_arm import PerArm, get, put
+from unswayed.bandits.learners.parts.sweeps import extent, padded, read, write
 from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.core.exponential import exp
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import Count
 

@@ -15,13 +15,13 @@ from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
+from unswayed._jit.across_runs import lanewise
+from unswayed._jit.elementary import exp
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
-from unswayed.bandits.learners.per_arm import PerArm, get, per_arm, put
-from unswayed.bandits.learners.sum_tree import SumTree, clear, equal_weights, find, reweigh
+from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put
+from unswayed.bandits.learners.parts.sum_tree import SumTree, clear, equal_weights, find, reweigh
 from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.core.exponential import exp
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import Count, NonNegative
 

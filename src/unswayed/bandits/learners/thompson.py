@@ -11,15 +11,15 @@ of K independent draws, wherever the bar is; the bar decides only the cost, whic
 import math
 from typing import NamedTuple
 
+from unswayed._jit.linking import cold
+from unswayed.bandits.distributions import gamma, gamma_spread
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
-from unswayed.bandits.learners.per_arm import PerArm
-from unswayed.bandits.learners.posterior import density, winning_chances
-from unswayed.bandits.learners.sum_tree import SumTree, clear, equal_weights, find, reweigh
-from unswayed.bandits.learners.sweeps import EVERY_ARM, is_offered
+from unswayed.bandits.learners.parts.per_arm import PerArm
+from unswayed.bandits.learners.parts.posterior import density, winning_chances
+from unswayed.bandits.learners.parts.sum_tree import SumTree, clear, equal_weights, find, reweigh
+from unswayed.bandits.learners.parts.sweeps import EVERY_ARM, is_offered
 from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.core.distributions import gamma, gamma_spread
-from unswayed.core.linking import cold
 from unswayed.core.streams import Stream, uniform
 
 _HIGH_BAR = 1e100

@@ -8,11 +8,11 @@ that ticks by the round's own term in the regret bound, Σ√pᵢ(1 − pᵢ)/�
 import math
 from typing import NamedTuple
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Guarantee, Statistics
-from unswayed.bandits.learners.reserve import Reserve, deposit, empty_reserve, raise_cap
-from unswayed.bandits.learners.tsallis import TsallisLearner
-from unswayed.bandits.learners.tsallis_weights import (
+from unswayed.bandits.learners.parts.reserve import Reserve, deposit, empty_reserve, raise_cap
+from unswayed.bandits.learners.parts.tsallis_weights import (
     Weights,
     add_loss,
     advance,
@@ -23,7 +23,7 @@ from unswayed.bandits.learners.tsallis_weights import (
     settle,
     uniform_weights,
 )
-from unswayed.core.lanes import lanewise
+from unswayed.bandits.learners.tsallis import TsallisLearner
 from unswayed.core.streams import Stream
 from unswayed.core.validation import NonNegative
 

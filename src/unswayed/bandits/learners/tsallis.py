@@ -8,11 +8,13 @@ Both are ours and only measured.
 import math
 from typing import Any, Literal, NamedTuple
 
+from unswayed._jit.across_runs import lanewise
+from unswayed._jit.linking import cold
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
-from unswayed.bandits.learners.per_arm import PerArm, get, per_arm
-from unswayed.bandits.learners.sweeps import read, write
-from unswayed.bandits.learners.tsallis_weights import (
+from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm
+from unswayed.bandits.learners.parts.sweeps import read, write
+from unswayed.bandits.learners.parts.tsallis_weights import (
     Weights,
     add_loss,
     advance,
@@ -29,8 +31,6 @@ from unswayed.bandits.learners.tsallis_weights import (
     uniform_weights,
 )
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.lanes import lanewise
-from unswayed.core.linking import cold
 from unswayed.core.streams import Stream, uniform
 
 

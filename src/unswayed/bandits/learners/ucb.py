@@ -2,13 +2,13 @@
 
 import math
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Guarantee
-from unswayed.bandits.learners.means import IndexLearner, Means, count_pull, no_means
-from unswayed.bandits.learners.ranking import chances, draw, draw_among
-from unswayed.bandits.learners.sweeps import EVERY_ARM
+from unswayed.bandits.learners.parts.means import IndexLearner, Means, count_pull, no_means
+from unswayed.bandits.learners.parts.ranking import chances, draw, draw_among
+from unswayed.bandits.learners.parts.sweeps import EVERY_ARM
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import NonNegative, Positive
 

@@ -155,9 +155,9 @@ class Routing(Environment):
     def draw(
         self,
         pulls: ArrayLike,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         flooded: tuple[Hashable, Hashable] | None = None,
-    ) -> "Axes":
+    ) -> Axes:
         """Draw the network, each link as wide as its share of `pulls`: (arms,) or (runs, arms)."""
         from unswayed.bandits.routing.drawing import draw_traffic
 

@@ -4,13 +4,13 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.attackers.base import Attacker
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game, Pull
 from unswayed.bandits.routing.environment import Routing
 from unswayed.core.arrays import Floats
 from unswayed.core.errors import InputError
-from unswayed.core.lanes import lanewise
 from unswayed.core.streams import Stream
 from unswayed.core.validation import Positive
 

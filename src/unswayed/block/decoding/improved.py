@@ -25,7 +25,7 @@ _ATTEMPTS = 3  # to meet a quota
 _FITTED = 4  # a fit takes at most this many quotas from each pair
 _BATCH_FEATURES = 2**23
 
-Orders = Generator[Order, Episodes, None]
+Orders = Generator[Order, Episodes]
 
 
 class ImprovedPCID(Explorer):

@@ -30,10 +30,10 @@ class Visits(NamedTuple):
     rewards: Floats
     next_labels: Ints
 
-    def of(self, rows: Ints) -> "Visits":
+    def of(self, rows: Ints) -> Visits:
         return Visits._make(column[rows] for column in self)
 
-    def steps(self) -> "Visits":
+    def steps(self) -> Visits:
         """The visits that took place and whose outcome is known."""
         return self.of(np.flatnonzero((self.labels != ENDED) & (self.next_labels != UNKNOWN)))
 

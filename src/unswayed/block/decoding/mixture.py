@@ -111,7 +111,7 @@ def _shrink(covariance: Floats, points: int) -> Floats:
     features = len(covariance)
     variances = np.maximum(np.diag(covariance), 0.0) + _FLOOR
     shrunk = covariance * (1 - np.eye(features))
-    squares = (shrunk**2 / variances).sum(axis=1) @ (1 / variances)
+    squares = float((shrunk**2 / variances).sum(axis=1) @ (1 / variances))
     weight = (squares + features + features**2) / ((points + 1) * max(squares, 1e-12))
     shrunk *= max(1 - weight, 0.0)
     np.fill_diagonal(shrunk, variances)

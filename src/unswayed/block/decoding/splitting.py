@@ -29,7 +29,7 @@ class Clue(NamedTuple):
     strata: Ints
     outcomes: Ints
 
-    def of(self, rows: Ints) -> "Clue":
+    def of(self, rows: Ints) -> Clue:
         return Clue(self.shape, self.strata[rows], self.outcomes[rows])
 
 
@@ -150,8 +150,8 @@ def _telling_direction(points: Floats, clue: Clue) -> Floats:
     features = points.shape[1]
     counts = tally(clue.shape, clue.strata, clue.outcomes)[..., None]
     cells = (clue.strata * clue.shape[1] + clue.outcomes)[:, None] * features + np.arange(features)
-    sums = np.bincount(cells.ravel(), points.ravel(), counts.size * features)
-    sums = sums.reshape(*clue.shape, features)
+    flat = np.bincount(cells.ravel(), points.ravel(), counts.size * features)
+    sums = flat.reshape(*clue.shape, features)
     means = sums.sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     surprises = (sums - counts * means) / np.sqrt(np.maximum(counts, 1))
     return _top_eigenvector(surprises.reshape(-1, features))

@@ -143,7 +143,7 @@ class MDP(Environment):
 def _numbers(name: str, values: Any) -> Floats:
     try:
         return np.asarray(values, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} should be a rectangular array of numbers") from None
 
 
@@ -182,7 +182,7 @@ def _parsed(game: Game, pair: int, outcomes: Any) -> Iterator[tuple[int, float, 
             if not ends and not float(next_state).is_integer():
                 raise ValueError
             yield pair, float(probability), END if ends else float(next_state), float(reward)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"{place(game, pair)}: expected a list of (probability, next state, reward) "
             "or (probability, next state, reward, terminated)"

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
+from unswayed._jit.vector4 import Lanes
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.components import Component
 from unswayed.core.validation import Index
 from unswayed.episodic.counts import Counts
 from unswayed.episodic.game import Game
-from unswayed.episodic.lanes import Lanes
 
 Schedule = Literal["step", "episode", "doubling", "eighth"]
 Risk = Annotated[float, Field(gt=0, lt=1)]

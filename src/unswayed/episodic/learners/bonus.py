@@ -7,10 +7,10 @@ of the values, so the kernels stay in the environment's units and scale the bonu
 
 from typing import NamedTuple
 
+from unswayed._jit.vector4 import Lanes, fma, load, maximum, spread, store
 from unswayed.core.arrays import position
 from unswayed.episodic.counts import BLOCK, Counts, slots
 from unswayed.episodic.game import Game
-from unswayed.episodic.lanes import Lanes, fma, load, maximum, spread, store
 from unswayed.episodic.learners.base import Stage, value_after
 
 

@@ -11,11 +11,11 @@ import math
 from dataclasses import KW_ONLY
 from typing import NamedTuple
 
+from unswayed._jit.vector4 import LANES, Lanes, if_below, load, maximum, minimum, sqrt, store
 from unswayed.core.arrays import Floats, full
 from unswayed.core.validation import NonNegative
 from unswayed.episodic.counts import Counts, group_count
 from unswayed.episodic.game import Game
-from unswayed.episodic.lanes import LANES, Lanes, if_below, load, maximum, minimum, sqrt, store
 from unswayed.episodic.learners.base import Learner, Risk, Share, Stage
 from unswayed.episodic.learners.bonus import Units, estimate, moments, units_of
 

@@ -7,8 +7,8 @@ the arrays, which are (entries, LANES), holds one problem.
 
 import math
 
-from unswayed.core.arrays import Floats, position
-from unswayed.episodic.lanes import (
+from unswayed._jit.elementary4 import exp, log
+from unswayed._jit.vector4 import (
     Lanes,
     any_below,
     fma,
@@ -20,7 +20,7 @@ from unswayed.episodic.lanes import (
     sqrt,
     store,
 )
-from unswayed.episodic.logarithms import exp, log
+from unswayed.core.arrays import Floats, position
 
 _TOLERANCE = 3e-4  # relative, in ε; the bound is then within about 1e-8 of its width from the best
 _MOST_STEPS = 60

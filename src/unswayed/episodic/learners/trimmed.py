@@ -13,12 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.core.linking import cold
-from unswayed.core.validation import NonNegative, Positive
-from unswayed.episodic.counts import BLOCK, Counts, group_count, slots
-from unswayed.episodic.game import Game, row_of
-from unswayed.episodic.lanes import (
+from unswayed._jit.elementary4 import log
+from unswayed._jit.linking import cold
+from unswayed._jit.vector4 import (
     LANES,
     Lanes,
     any_below,
@@ -30,9 +27,12 @@ from unswayed.episodic.lanes import (
     spread,
     store,
 )
+from unswayed.core.arrays import Floats, Ints, full, position
+from unswayed.core.validation import NonNegative, Positive
+from unswayed.episodic.counts import BLOCK, Counts, group_count, slots
+from unswayed.episodic.game import Game, row_of
 from unswayed.episodic.learners.base import Learner, Risk, Share, Stage, value_after
 from unswayed.episodic.learners.shortfall import lone_bound, lower_bound, trim
-from unswayed.episodic.logarithms import log
 
 
 class State(NamedTuple):

@@ -11,12 +11,12 @@ import math
 from dataclasses import KW_ONLY
 from typing import Literal, NamedTuple
 
+from unswayed._jit.vector4 import LANES, Lanes, fma, load, sqrt, store
 from unswayed.core.arrays import Floats, full
 from unswayed.core.errors import InputError
 from unswayed.core.validation import Count
 from unswayed.episodic.counts import Counts, group_count
 from unswayed.episodic.game import Game
-from unswayed.episodic.lanes import LANES, Lanes, fma, load, sqrt, store
 from unswayed.episodic.learners.base import Learner, Risk, Stage
 from unswayed.episodic.learners.bonus import Units, estimate, moments, units_of
 

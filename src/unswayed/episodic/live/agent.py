@@ -6,10 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Floats, Ints, full
-from unswayed.core.atomic import replacing
 from unswayed.core.errors import InputError
-from unswayed.core.routines import Routine
 from unswayed.core.validation import check_count, check_seed
 from unswayed.episodic.counts import Counts, record, room
 from unswayed.episodic.environments.toy_text import step_limit
@@ -19,6 +18,7 @@ from unswayed.episodic.live import saved
 from unswayed.episodic.live.describing import checked_reward, declared_game, table_of
 from unswayed.episodic.planning import Plan, Planner, choose
 from unswayed.episodic.spaces import Numbering
+from unswayed.storage.atomic import replacing
 
 _STATE, _ACTION, _NEXT_STATE, _ROOM = range(4)
 

@@ -55,7 +55,7 @@ def table_of(
 def checked_reward(reward: Any, game: Game, clip: bool, state: Any, action: Any) -> float:
     try:
         value = float(reward)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         value = math.nan
     if game.lowest <= value <= game.highest:
         return value

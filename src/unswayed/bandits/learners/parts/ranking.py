@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.bandits.learners.per_arm import FEW_ARMS, PerArm, get, per_arm, put
-from unswayed.bandits.learners.sweeps import EVERY_ARM, extent, is_offered, padded, read
+from unswayed._jit.intrinsics import fma
+from unswayed.bandits.learners.parts.per_arm import FEW_ARMS, PerArm, get, per_arm, put
+from unswayed.bandits.learners.parts.sweeps import EVERY_ARM, extent, is_offered, padded, read
 from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.core.intrinsics import fma
 
 UNPLAYED = 1e100  # a slope that puts an arm first; infinity would give NaN at x = 0
 _CENTRE, _SLOPE, _EXPIRY = range(3)

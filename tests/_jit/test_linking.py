@@ -9,14 +9,14 @@ from types import ModuleType
 import numpy as np
 import pytest
 
-from unswayed.core.diagnostics import KernelError, OutOfBoundsError
-from unswayed.core.linking import Reuse, checking_bounds, link
-from unswayed.core.routines import Routine
+from unswayed._jit.compile_errors import KernelError, OutOfBoundsError
+from unswayed._jit.linking import Reuse, checking_bounds, link
+from unswayed._jit.routine import Routine
 
 PRELUDE = """
 import collections, dataclasses, enum, functools, math, types, typing
 import numba, numpy as np
-from unswayed.core.lanes import lanewise
+from unswayed._jit.across_runs import lanewise
 def kernel(t, out):
     out[0] = value()
 """

@@ -5,8 +5,8 @@ from types import ModuleType
 
 import pytest
 
-from tests.core.test_linking import cell
-from unswayed.core.describing import describe
+from tests._jit.test_linking import cell
+from unswayed._jit.describing import describe
 
 SOURCE = """
 import pandas as pd
@@ -83,7 +83,7 @@ def test_a_module_imported_inside_a_function_counts(statement, monkeypatch):
 
 def test_a_description_is_the_same_in_another_process():
     script = f"""import functools, numpy as np
-from unswayed.core.describing import describe
+from unswayed._jit.describing import describe
 {FRAME}
 @functools.cache
 def value(): return F, {{"a", "b"}}

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.bandits import attacking, loop
+from unswayed._jit.routine import Routine
 from unswayed.bandits.attackers.base import ALWAYS, Attacker
+from unswayed.bandits.engine import attack_stages, loop
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game
 from unswayed.bandits.learners.base import Learner
 from unswayed.bandits.uncompiled import PythonLearner, driving
 from unswayed.core.arrays import Floats, Ints, Words, full
 from unswayed.core.ledger import open_ledger
-from unswayed.core.routines import Routine
 
 
 class Keys(NamedTuple):
@@ -57,13 +57,13 @@ class Batch:
             if attacker.oblivious:
                 arm, answers = full(runs, 0, int), loop.blank_outcomes(runs)
                 ask = Routine(pulling, *world, arm, answers)
-                probe = attacking.Probe(game.arms, ask, arm, answers, full(runs, 0.0))
-                strike = Routine(attacking.before_the_draw(attacker), *attack, probe)
+                probe = attack_stages.Probe(game.arms, ask, arm, answers, full(runs, 0.0))
+                strike = Routine(attack_stages.before_the_draw(attacker), *attack, probe)
             else:
-                strike = Routine(attacking.after_the_draw(attacker), *attack)
+                strike = Routine(attack_stages.after_the_draw(attacker), *attack)
             if attacker.schedule != ALWAYS:
-                watch = Routine(attacking.watching(attacker), plan, play, ledger)
-                strike = Routine(attacking.on_schedule, attacker.schedule, strike, watch)
+                watch = Routine(attack_stages.watching(attacker), plan, play, ledger)
+                strike = Routine(attack_stages.on_schedule, attacker.schedule, strike, watch)
             stages.append(strike)
         if trace is not None:
             stages.append(Routine(loop.tracing, play, trace))

@@ -2,7 +2,7 @@
 
 import math
 
-from unswayed.episodic.lanes import Lanes, binary_exponent, fma, maximum, minimum, power_of_two
+from unswayed._jit.vector4 import Lanes, binary_exponent, fma, maximum, minimum, power_of_two
 
 _LN_2 = math.log(2)
 _SQRT_2 = math.sqrt(2)

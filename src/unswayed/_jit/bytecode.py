@@ -4,9 +4,9 @@ import dis
 import functools
 import hashlib
 from types import CodeType
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Uses: TypeAlias = dict[str, "Uses"]
+type Uses = dict[str, Uses]
 """Names, each with the attributes that are read from it: `a.b.c` is {a: {b: {c: {}}}}."""
 
 

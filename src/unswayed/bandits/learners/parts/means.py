@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Learner, Statistics
-from unswayed.bandits.learners.per_arm import PerArm, get, per_arm, put
-from unswayed.bandits.learners.ranking import Ranking, all_first, revise
-from unswayed.core.lanes import lanewise
+from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put
+from unswayed.bandits.learners.parts.ranking import Ranking, all_first, revise
 from unswayed.core.streams import Stream
 
 

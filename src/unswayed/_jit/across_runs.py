@@ -4,7 +4,7 @@ Every operation stays the IEEE one that the scalar loop would do, so results do 
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -14,10 +14,8 @@ from numba.extending import intrinsic
 LANES = 8  # doubles in the widest vector
 WIDEST_BATCH = 7 * LANES
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def lanewise(kernel: _Function) -> _Function:
+def lanewise[Function: Callable[..., Any]](kernel: Function) -> Function:
     """Promise that a kernel writes to its own run's entries only, with no shared scratch space.
 
     It is then vectorised across runs, if it has no loop of unknown length, call or `raise`.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from unswayed.core.intrinsics import call
-from unswayed.core.routines import KernelError, Routine
+from unswayed._jit.intrinsics import call
+from unswayed._jit.routine import KernelError, Routine
 
 
 class State(NamedTuple):
@@ -79,7 +79,7 @@ def test_a_state_that_cannot_be_used_names_its_field(table):
 SCRIPT = """
 import numpy as np, sys
 from numba.core import event
-from unswayed.core.routines import Routine
+from unswayed._jit.routine import Routine
 def kernel(t, out):
     out[0] = t + RATE
 RATE, out = float(sys.argv[1]), np.zeros(1)

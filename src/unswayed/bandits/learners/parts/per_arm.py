@@ -6,8 +6,8 @@ faster to sweep over all of them under a mask. The values are the same either wa
 
 from typing import NamedTuple
 
+from unswayed._jit.across_runs import LANES, WIDEST_BATCH
 from unswayed.core.arrays import Floats, full, position
-from unswayed.core.lanes import LANES, WIDEST_BATCH
 
 FEW_ARMS = 16
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.polynomial import legendre
 
-from unswayed.bandits.learners.sweeps import is_offered
+from unswayed._jit.linking import cold
+from unswayed.bandits.learners.parts.sweeps import is_offered
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.linking import cold
 
 _SMALL = 24
 _STIRLING_ERROR = np.array(

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from unswayed.bandits.learners.per_arm import PerArm, per_arm, slot
+from unswayed._jit.across_runs import WIDEST_BATCH
+from unswayed.bandits.learners.parts.per_arm import PerArm, per_arm, slot
 from unswayed.core.arrays import Ints
-from unswayed.core.lanes import WIDEST_BATCH
 
 EVERY_ARM = np.empty(0, np.int64)
 """In place of `offers`, when all arms are available."""

@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.core.bytecode import Uses, summarise
-from unswayed.core.linking import Linked, Linker, is_library, whole
+from unswayed._jit.bytecode import Uses, summarise
+from unswayed._jit.linking import Linked, Linker, is_library, whole
 
 
 def describe(value: object) -> str:

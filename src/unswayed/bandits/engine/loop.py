@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unswayed._jit.across_runs import run_loop
+from unswayed._jit.intrinsics import call
+from unswayed._jit.routine import Routine
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Ticket
 from unswayed.bandits.learners.base import Learner
 from unswayed.core.arrays import Floats, Ints, Words, full, position
-from unswayed.core.intrinsics import call
-from unswayed.core.lanes import run_loop
 from unswayed.core.ledger import Ledger
-from unswayed.core.routines import Routine
 from unswayed.core.streams import Stream, seek
 
 Stage = Callable[..., None]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unswayed.bandits.game import Game
-from unswayed.bandits.learners.per_arm import PerArm, get, per_arm, put
+from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.core.validation import check_memory
 

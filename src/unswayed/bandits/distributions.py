@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from unswayed._jit.linking import cold
 from unswayed.core.arrays import Floats, position
-from unswayed.core.linking import cold
 from unswayed.core.streams import Stream, uniform
 
 _LAYERS = 256

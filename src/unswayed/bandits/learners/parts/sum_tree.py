@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.bandits.learners.per_arm import PerArm, get, per_arm, put, slot
+from unswayed._jit.intrinsics import BLOCK, add_after, count_at_most
+from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put, slot
 from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.core.intrinsics import BLOCK, add_after, count_at_most
 
 _BITS = BLOCK.bit_length() - 1
 

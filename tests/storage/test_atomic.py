@@ -2,7 +2,7 @@ import stat
 
 import pytest
 
-from unswayed.core.atomic import replacing
+from unswayed.storage.atomic import replacing
 
 
 def write(path, text):

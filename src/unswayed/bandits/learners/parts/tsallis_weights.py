@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unswayed._jit.intrinsics import fma
+from unswayed._jit.linking import cold
 from unswayed.bandits.game import Game
-from unswayed.bandits.learners.per_arm import FEW_ARMS, PerArm, get, per_arm, put
-from unswayed.bandits.learners.sum_tree import SumTree, clear, equal_weights, find, reweigh
-from unswayed.bandits.learners.sweeps import extent, padded, read, write
+from unswayed.bandits.learners.parts.per_arm import FEW_ARMS, PerArm, get, per_arm, put
+from unswayed.bandits.learners.parts.sum_tree import SumTree, clear, equal_weights, find, reweigh
+from unswayed.bandits.learners.parts.sweeps import extent, padded, read, write
 from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.core.intrinsics import fma
-from unswayed.core.linking import cold
 from unswayed.core.streams import Stream, uniform
 
 _TOLERANCE = 2e-13  # on Σp

@@ -17,10 +17,10 @@ from typing import Any
 import numba
 import numpy as np
 
-from unswayed.core.bytecode import digest_of
-from unswayed.core.diagnostics import COMPILE_ERRORS, KernelError, place, reason
-from unswayed.core.intrinsics import frame_reader
-from unswayed.core.linking import Linked, Reuse, link
+from unswayed._jit.bytecode import digest_of
+from unswayed._jit.compile_errors import COMPILE_ERRORS, KernelError, place, reason
+from unswayed._jit.intrinsics import frame_reader
+from unswayed._jit.linking import Linked, Reuse, link
 
 __all__ = ["KernelError", "Routine"]
 
@@ -29,10 +29,7 @@ _MACHINERY = digest_of(
     numba.__version__,
     np.__version__,
     numba.config.BOUNDSCHECK,
-    [
-        Path(__file__).with_name(f"{name}.py").read_bytes()
-        for name in ("bytecode", "diagnostics", "intrinsics", "linking", "routines")
-    ],
+    [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))],
 )
 _CACHE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)  # a full disk, or a damaged file
 _COMPILED: dict[tuple[str, str], tuple[Any, int]] = {}

@@ -18,26 +18,25 @@ from contextvars import ContextVar
 from enum import Enum, IntEnum
 from pathlib import Path
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from unswayed.core.bytecode import Uses, digest_of, summarise
-from unswayed.core.diagnostics import KernelError, LocatingCompiler, place
-from unswayed.core.intrinsics import constructor
+from unswayed._jit.bytecode import Uses, digest_of, summarise
+from unswayed._jit.compile_errors import KernelError, LocatingCompiler, place
+from unswayed._jit.intrinsics import constructor
 
 __all__ = ["Linked", "Linker", "Reuse", "checking_bounds", "cold", "digest_of", "link"]
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), range, slice)
 _LARGEST_CONSTANT = 10**6  # bytes; Numba compiles in the address of a larger array
 _STANDARD_LIBRARY = Path(os.__file__).parent
 
 _CHECKING_BOUNDS = ContextVar("checking_bounds", default=False)
-_BUILT_IN: dict[object, "Linked"] = {}
+_BUILT_IN: dict[object, Linked] = {}
 _OPAQUE: dict[int, object] = {}  # kept alive, so that no other object takes the same id
 
 
@@ -58,7 +57,7 @@ class Linked(NamedTuple):
     kernels: tuple[CodeType, ...] = ()  # the outermost of the user's functions in it
 
 
-def cold(function: _Function) -> _Function:
+def cold[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that kernels rarely call, so that it stays out of their hot loop."""
     vars(function)["cold"] = True
     return function

@@ -3,14 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
+from unswayed._jit.across_runs import run_loop
+from unswayed._jit.intrinsics import call
+from unswayed._jit.routine import Routine
 from unswayed.bandits.attackers.base import Attacker, Schedule
+from unswayed.bandits.engine.loop import Outcomes, Round, Stage, Tally
 from unswayed.bandits.game import Pull
-from unswayed.bandits.loop import Outcomes, Round, Stage, Tally
 from unswayed.core.arrays import Floats, Ints, Words, position
-from unswayed.core.intrinsics import call
-from unswayed.core.lanes import run_loop
 from unswayed.core.ledger import Ledger, charge, remaining
-from unswayed.core.routines import Routine
 from unswayed.core.streams import Stream
 
 _WANTED_NAN = "the attacker asked for a reward of NaN"

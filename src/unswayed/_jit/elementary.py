@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from unswayed.core.intrinsics import fma
+from unswayed._jit.intrinsics import fma
 
 _LN_2 = 0.6931471805599453
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest integer in the low bits

@@ -1,0 +1,1 @@
+"""The compiled loop that joins an environment, an attacker and a learner."""

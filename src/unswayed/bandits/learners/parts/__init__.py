@@ -1,0 +1,1 @@
+"""Data structures and formulas that the learners are built from."""
