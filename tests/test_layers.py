@@ -8,11 +8,12 @@ import pytest
 import unswayed
 
 PACKAGE = Path(unswayed.__file__).parent
-GROUND = {"core", "_jit", "storage"}
+GROUND = {"core", "_jit", "storage", "logs"}
 BENEATH = {
     "core": set(),
     "_jit": {"core"},
     "storage": {"core"},
+    "logs": {"core"},
     "bandits": GROUND,
     "episodic": GROUND,
     "block": GROUND | {"episodic"},

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from unswayed.audit.log import Log, ratio
 from unswayed.core.arrays import Floats, Ints
+from unswayed.logs.log import Log, ratio
 
 CONFIDENCE = 0.95  # that the leader is the best arm, before any attack is simulated
 

@@ -1,17 +1,14 @@
-"""From a file or a frame to logs, whichever layout it has."""
+"""The logs to audit: a user's file or frame, or a durable policy's decisions."""
 
 import dataclasses
 import os
 from pathlib import Path
 
-from unswayed.audit import columns
-from unswayed.audit.events import read_events
-from unswayed.audit.log import Log, Service
 from unswayed.audit.settings import Settings
-from unswayed.audit.tables import read_table
 from unswayed.bandits import Learner
 from unswayed.core.errors import InputError
-from unswayed.core.files import open_table
+from unswayed.logs.log import Log, Service
+from unswayed.logs.reading import read_sums
 from unswayed.online import is_database, read_log
 from unswayed.online.saved import is_saved_policy
 
@@ -26,28 +23,7 @@ def read_logs(source: object, settings: Settings, by: str | None = None) -> dict
                 f"{path} was written by Policy.save, and holds no log of decisions; "
                 "audit the file of a policy that was made with Policy.open"
             )
-    return _read(source, "the data frame", settings, by)
-
-
-def _read(source: object, name: str, settings: Settings, by: str | None) -> dict[str, Log]:
-    with open_table(source, name, lenient=settings.skip_bad_rows) as sheet:
-        sheet.remedy = "--skip-bad-rows leaves them out"
-        roles = columns.assign(sheet, settings)
-        if roles is not None:
-            logs = read_events(sheet, roles, settings, by)
-        elif by or settings.where:
-            raise InputError(
-                f"{sheet.name} has no arm column among {columns.listing(sheet)}, so its rows "
-                "cannot be filtered or grouped; name it with --arm"
-            )
-        else:
-            logs = {"": read_table(sheet, settings)}
-    if sheet.title_rows:
-        sheet.notes.append(f"{sheet.title_rows} row(s) above the header were not read.")
-    return {
-        key: dataclasses.replace(log, skipped=sheet.skipped, warnings=sheet.notes + log.warnings)
-        for key, log in logs.items()
-    }
+    return read_sums(source, settings, by)
 
 
 def _read_policy(path: Path, settings: Settings, by: str | None) -> dict[str, Log]:
@@ -59,7 +35,7 @@ def _read_policy(path: Path, settings: Settings, by: str | None) -> dict[str, Lo
     if retired := int(is_retired.sum()):  # or the advice would bring them back
         notes.append(f"{retired:,} decision(s) for retired arms were left out.")
     current = frame[~is_retired] if retired else frame
-    logs = _read(current, str(path), settings.model_copy(update=unset), by)
+    logs = read_sums(current, settings.model_copy(update=unset), by, str(path))
     learner = None
     if settings.policy is None:
         learner = Learner.named(frame.attrs["learner"])(**frame.attrs["learner_settings"])

@@ -9,11 +9,11 @@ from unswayed.audit import findings
 from unswayed.audit.advice import Advice, Trial, is_fitted
 from unswayed.audit.arena import Arena, Outcome
 from unswayed.audit.attacks import Attack
-from unswayed.audit.log import Log, Service, ratio
 from unswayed.audit.model import Model
 from unswayed.audit.search import Found
 from unswayed.bandits import Learner
 from unswayed.core.statistics import mean_interval
+from unswayed.logs.log import Log, Service, ratio
 from unswayed.online.settings import Settings as PolicySettings
 
 

@@ -10,7 +10,6 @@ from unswayed.audit.advice import advise
 from unswayed.audit.arena import Arena
 from unswayed.audit.attacks import assemble
 from unswayed.audit.findings import Fraud, Verdict
-from unswayed.audit.log import Log
 from unswayed.audit.model import Model
 from unswayed.audit.reading import read_logs
 from unswayed.audit.report import Report, Reports
@@ -18,7 +17,8 @@ from unswayed.audit.search import GLANCE, Search, is_reliable, measure
 from unswayed.audit.settings import MAX_ARM_ROUNDS, Settings
 from unswayed.bandits import Learner, Thompson
 from unswayed.core.errors import InputError
-from unswayed.core.sheet import quote_cell
+from unswayed.logs.log import Log
+from unswayed.logs.raw import quote_cell
 
 Progress = Callable[[float, float], None]
 
@@ -101,7 +101,7 @@ class _Meter:
 
 
 def _policy(log: Log, settings: Settings) -> Learner:
-    return settings.policy or log.served_by or Thompson()
+    return settings.policy or Learner.expect(log.served_by or Thompson())
 
 
 def _describe(log: Log, settings: Settings) -> Report:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from unswayed.audit.arena import Arena, Match, Outcome
 from unswayed.audit.attacks import FIRST_GUESS, Attack
-from unswayed.audit.log import Scale
 from unswayed.bandits import Learner
+from unswayed.logs.log import Scale
 
 PEEK, GLANCE, LOOK, MEASURE, SETTLE = 4, 8, 32, 64, 128  # numbers of runs
 RARELY, NEARLY_ALWAYS = 0.2, 0.8  # the shares of runs hijacked at the ends of the interval

@@ -5,14 +5,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import pydantic
 
 from unswayed.bandits import Learner
-from unswayed.core.validation import Count, Finite, Positive, Seed, explain
+from unswayed.core.validation import Count, Positive, Seed, explain
+from unswayed.logs.options import ReadOptions
 
-MAX_ROWS = 100_000_000
-MAX_ARMS = 10_000
-MAX_GROUPS = 1_000
 MAX_ROUNDS = 10_000_000
 MAX_ARM_ROUNDS = 2_000_000_000
-LARGEST = 1e100  # squares and sums of smaller rewards stay finite
 
 
 class Rate(NamedTuple):
@@ -20,22 +17,10 @@ class Rate(NamedTuple):
     per: Literal["round", "minute", "hour", "day", "week", "month"]
 
 
-class Settings(pydantic.BaseModel, frozen=True, extra="forbid", arbitrary_types_allowed=True):
-    """The keywords of `audit`. The command has a flag for each.
+class Settings(ReadOptions, frozen=True, extra="forbid", arbitrary_types_allowed=True):
+    """The keywords of `audit`, beside those of `ReadOptions`. The command has a flag for each.
 
     Attributes:
-        arm: The column that names the arm. This and the next four are found by name if left out.
-        reward: The column of rewards or costs.
-        count: A column of trials. Each row then holds totals, and its reward is their sum.
-        propensity: The column with the probability that the logged arm had of being chosen.
-        time: The column that orders the rows.
-        ignore: Columns to treat as absent.
-        where: Conditions that a row must meet, each "COLUMN=VALUE" or "COLUMN!=VALUE".
-        skip_bad_rows: Count the rows that cannot be used, and carry on without them.
-        missing: What marks a failed measurement, such as "NA". By default 0 in a table of
-            latencies; "" turns that off.
-        reward_range: The least and greatest reward; by default, what the log holds.
-        lower_is_better: Whether rewards are costs; by default, told from their name.
         policy: The learner to attack, or its name. By default Thompson sampling, or the learner
             that served a durable policy's log.
         rounds: How many decisions each simulated run makes.
@@ -46,17 +31,6 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", arbitrary_types_
         threads: By default, every core. The result does not depend on it.
     """
 
-    arm: str | None = None
-    reward: str | None = None
-    count: str | None = None
-    propensity: str | None = None
-    time: str | None = None
-    ignore: tuple[str, ...] = ()
-    where: tuple[str, ...] = ()
-    skip_bad_rows: bool = False
-    missing: str | float | None = None
-    reward_range: tuple[Finite, Finite] | None = None
-    lower_is_better: bool | None = None
     policy: pydantic.InstanceOf[Learner] | None = None
     rounds: Annotated[int, pydantic.Field(ge=100, le=MAX_ROUNDS)] = 100_000
     threat: Positive | None = None
@@ -64,24 +38,12 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", arbitrary_types_
     seed: Seed = 0
     threads: Count | None = None
 
-    @pydantic.field_validator("ignore", "where", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: object) -> object:
-        return (value,) if isinstance(value, str) else value
-
     @pydantic.field_validator("fraud_rate", mode="before")
     @classmethod
     def _split_rate(cls, rate: object) -> object:
         if isinstance(rate, str) and "/" in rate:
             return tuple(part.strip().lower() for part in rate.split("/", 1))
         return rate if rate is None or isinstance(rate, tuple) else (rate, "round")
-
-    @pydantic.field_validator("reward_range")
-    @classmethod
-    def _rises(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
-        if ends and not -LARGEST <= ends[0] < ends[1] <= LARGEST:
-            raise ValueError(f"should go from low to high, within ±{LARGEST:g}")
-        return ends
 
     @classmethod
     def checked(cls, keywords: dict[str, Any]) -> Self:

@@ -29,7 +29,7 @@ class Problem(NamedTuple):
 
 
 PROBLEMS = {
-    "bandit": Problem(("bandits", "core", "_jit"), "round", 100_000_000, 8),
+    "bandit": Problem(("bandits", "logs", "core", "_jit"), "round", 100_000_000, 8),
     "episodic": Problem(("episodic", "core", "_jit"), "episode", 1_000_000, 1),
     "block": Problem(("block", "episodic", "core", "_jit"), "episode", 50_000, 1),
 }

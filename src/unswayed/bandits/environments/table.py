@@ -12,10 +12,10 @@ from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import MAX_ARMS, Game
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.files import open_table, read_matrix
-from unswayed.core.matrix import as_matrix
 from unswayed.core.streams import Stream
 from unswayed.core.validation import Finite
+from unswayed.logs.files import open_table, read_matrix
+from unswayed.logs.matrix import as_matrix
 
 
 class Table(Environment):

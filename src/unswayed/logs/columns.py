@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from unswayed.audit.settings import Settings
 from unswayed.core.errors import InputError
-from unswayed.core.layout import TIME_NAMES, plain_name
-from unswayed.core.sheet import Sheet, quote_cell
+from unswayed.logs.layout import TIME_NAMES, plain_name
+from unswayed.logs.options import ReadOptions
+from unswayed.logs.raw import RawTable, quote_cell
 
 Roles = dict[str, int]
 
@@ -53,12 +53,12 @@ def mentions(name: str, words: frozenset[str]) -> bool:
     return any(f"_{word}_" in f"_{plain}_" for word in words)
 
 
-def listing(sheet: Sheet, columns: Iterable[int] | None = None) -> str:
+def listing(sheet: RawTable, columns: Iterable[int] | None = None) -> str:
     names = [sheet.columns[i] for i in columns] if columns is not None else sheet.columns
     return ", ".join(map(quote_cell, names[:30])) + (", ..." if len(names) > 30 else "")
 
 
-def find(sheet: Sheet, name: str, flag: str) -> int:
+def find(sheet: RawTable, name: str, flag: str) -> int:
     """The column that the user called `name`, in any letter case."""
     found = [i for i, column in enumerate(sheet.columns) if column == name] or [
         i for i, column in enumerate(sheet.columns) if plain_name(column) == plain_name(name)
@@ -71,14 +71,14 @@ def find(sheet: Sheet, name: str, flag: str) -> int:
     return found[0]
 
 
-def assign(sheet: Sheet, settings: Settings) -> Roles | None:
+def assign(sheet: RawTable, options: ReadOptions) -> Roles | None:
     """The column for each role that has one; None if the columns seem to be the arms."""
     roles = {
-        role: find(sheet, name, f"--{role}") for role in _USUAL if (name := getattr(settings, role))
+        role: find(sheet, name, f"--{role}") for role in _USUAL if (name := getattr(options, role))
     }
     if len(set(roles.values())) < len(roles):
         raise InputError("one column was given two roles; name a different one for each")
-    free = _free_columns(sheet, settings, roles)
+    free = _free_columns(sheet, options, roles)
     candidates = {role: _candidates(role, free) for role in _USUAL if role not in roles}
     if not roles.keys() - {"time"} and _are_arms(free, candidates):
         return None
@@ -100,14 +100,14 @@ def assign(sheet: Sheet, settings: Settings) -> Roles | None:
     return {role: roles[role] for role in _USUAL if role in roles}
 
 
-def experiment_column(sheet: Sheet, settings: Settings, roles: Roles) -> int | None:
+def experiment_column(sheet: RawTable, options: ReadOptions, roles: Roles) -> int | None:
     """A column that seems to tell separate experiments apart."""
-    free = _free_columns(sheet, settings, roles)
+    free = _free_columns(sheet, options, roles)
     return next((column for column, name in free.items() if name in _EXPERIMENTS), None)
 
 
-def _free_columns(sheet: Sheet, settings: Settings, roles: Roles) -> dict[int, str]:
-    taken = {find(sheet, name, "--ignore") for name in settings.ignore} | set(roles.values())
+def _free_columns(sheet: RawTable, options: ReadOptions, roles: Roles) -> dict[int, str]:
+    taken = {find(sheet, name, "--ignore") for name in options.ignore} | set(roles.values())
     return {i: plain_name(name) for i, name in enumerate(sheet.columns) if i not in taken}
 
 

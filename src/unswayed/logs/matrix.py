@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from unswayed.core.arrays import Floats
 from unswayed.core.errors import InputError
-from unswayed.core.layout import INDEX_NAMES, NOTE_NAMES, plain_name
-from unswayed.core.sheet import Sheet, quote_cell, sql_text
+from unswayed.logs.layout import INDEX_NAMES, NOTE_NAMES, plain_name
+from unswayed.logs.raw import RawTable, quote_cell, sql_text
 
 MAX_CELLS = 100_000_000
 
@@ -18,7 +18,7 @@ _DATE = r"^\d+([-/. ]\w+[-/. ]|:)\d\d"
 
 
 def as_matrix(
-    sheet: Sheet, missing: float | str | None = None, ignored: Collection[int] = ()
+    sheet: RawTable, missing: float | str | None = None, ignored: Collection[int] = ()
 ) -> tuple[list[str], Floats]:
     """The arms' names and a rounds x arms array, with NaN for empty cells and for `missing`."""
     values, empty = _cells(sheet, missing)
@@ -53,7 +53,7 @@ def as_matrix(
     return names, np.ascontiguousarray(values)
 
 
-def _cells(sheet: Sheet, missing: float | str | None) -> tuple[Floats, NDArray[np.bool_]]:
+def _cells(sheet: RawTable, missing: float | str | None) -> tuple[Floats, NDArray[np.bool_]]:
     """Every cell as a number, infinite where it is unusable; and which cells are empty."""
     width = len(sheet.columns)
     typed = all(map(sheet.is_numeric, range(width)))
@@ -61,7 +61,7 @@ def _cells(sheet: Sheet, missing: float | str | None) -> tuple[Floats, NDArray[n
     row = ", ".join(f"c{column}::{kind}" for column in range(width))
     sheet.load(f"[{row}] AS cells", limit=MAX_CELLS // width, megabytes=8_000)
     # One long column, so that the parsing is planned once and not once for each arm.
-    long = Sheet(sheet.name, sheet.db, "", ["cell"], [kind], decimal=sheet.decimal)
+    long = RawTable(sheet.name, sheet.db, "", ["cell"], [kind], decimal=sheet.decimal)
     marker = sql_text(str(missing).strip()) if missing is not None else "NULL"
     is_empty = "c0 IS NULL" if typed else f"{long.text(0)} IS NULL"
     is_missing = "false" if typed else f"{long.text(0)} = {marker}"
@@ -76,7 +76,7 @@ def _cells(sheet: Sheet, missing: float | str | None) -> tuple[Floats, NDArray[n
     return values, np.asarray(cells["empty"], bool).reshape(-1, width)
 
 
-def _is_index(sheet: Sheet, column: int, table: Floats) -> bool:
+def _is_index(sheet: RawTable, column: int, table: Floats) -> bool:
     """Whether a column holds times or row numbers. It is an error if that cannot be told."""
     values, name = table[:, column], sheet.columns[column]
     is_text = bool(np.isinf(values).all())

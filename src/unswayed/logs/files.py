@@ -17,12 +17,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from unswayed.core import layout
 from unswayed.core.arrays import Floats
 from unswayed.core.errors import InputError
-from unswayed.core.matrix import as_matrix
-from unswayed.core.plain_text import copy_text
-from unswayed.core.sheet import Sheet, quote_cell, sql_text
+from unswayed.logs import layout
+from unswayed.logs.matrix import as_matrix
+from unswayed.logs.plain_text import copy_text
+from unswayed.logs.raw import RawTable, quote_cell, sql_text
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -33,7 +33,7 @@ _HEAD_LINES, _LONGEST_LINE = 200, 2_000_000
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    "threads": 1,  # until `Sheet.load`, so that a look at the first rows reads no others
+    "threads": 1,  # until `RawTable.load`, so that a look at the first rows reads no others
 }
 
 
@@ -51,8 +51,8 @@ def read_matrix(
 @contextmanager
 def open_table(
     source: object, name: str = "the data frame", *, lenient: bool = False
-) -> Iterator[Sheet]:
-    """A path, or a pandas, Polars or Arrow table that messages call `name`, as a `Sheet`."""
+) -> Iterator[RawTable]:
+    """A path, or a pandas, Polars or Arrow table that messages call `name`, as a `RawTable`."""
     import duckdb
 
     if isinstance(source, str | os.PathLike):
@@ -76,7 +76,7 @@ def open_table(
             raise InputError(f"{name} cannot be read: {reason}") from None
 
 
-def _open_file(db: DuckDBPyConnection, name: str, scratch: Path, lenient: bool) -> Sheet:
+def _open_file(db: DuckDBPyConnection, name: str, scratch: Path, lenient: bool) -> RawTable:
     path = Path(name).expanduser()
     kind = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
@@ -108,15 +108,15 @@ def _open_file(db: DuckDBPyConnection, name: str, scratch: Path, lenient: bool) 
 
 def _open_typed(
     db: DuckDBPyConnection, name: str, table: str, columns: list[str] | None = None
-) -> Sheet:
+) -> RawTable:
     relation = db.sql(f"FROM {table}")
     columns = _checked(name, columns or relation.columns)
     aliases = ", ".join(f"c{index}" for index in range(len(columns)))
     types = [str(kind) for kind in relation.types]
-    return Sheet(name, db, f"{table} AS cells({aliases})", columns, types)
+    return RawTable(name, db, f"{table} AS cells({aliases})", columns, types)
 
 
-def _open_frame(db: DuckDBPyConnection, name: str, frame: Any) -> Sheet:
+def _open_frame(db: DuckDBPyConnection, name: str, frame: Any) -> RawTable:
     import pandas as pd
 
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
@@ -135,7 +135,7 @@ def _open_frame(db: DuckDBPyConnection, name: str, frame: Any) -> Sheet:
 
 def _open_json_lines(
     db: DuckDBPyConnection, name: str, copy: Path, head: list[str], lenient: bool
-) -> Sheet:
+) -> RawTable:
     def complaint(number: int, line: str) -> str:
         return f"line {number:,}: expected one JSON object a line, not {quote_cell(line.strip())}"
 
@@ -170,7 +170,7 @@ def _open_json_lines(
     return sheet
 
 
-def _open_separated(db: DuckDBPyConnection, name: str, copy: Path, head: list[str]) -> Sheet:
+def _open_separated(db: DuckDBPyConnection, name: str, copy: Path, head: list[str]) -> RawTable:
     separator = layout.find_separator(head)
     rows = list(layout.split(head, separator))
     sheet, skip = _laid_out(db, name, rows, separator)
@@ -207,7 +207,7 @@ def _open_separated(db: DuckDBPyConnection, name: str, copy: Path, head: list[st
     return sheet
 
 
-def _open_workbook(db: DuckDBPyConnection, name: str, path: Path) -> Sheet:
+def _open_workbook(db: DuckDBPyConnection, name: str, path: Path) -> RawTable:
     import pandas as pd
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -250,7 +250,7 @@ def _as_text(cell: object, mark: str) -> str:
 
 def _laid_out(
     db: DuckDBPyConnection, name: str, head: Sequence[layout.Row], separator: str
-) -> tuple[Sheet, int]:
+) -> tuple[RawTable, int]:
     """A sheet of text cells, and how many rows come before its data."""
     used = [index for index, row in enumerate(head) if layout.filled(row)]
     if not used:
@@ -260,7 +260,7 @@ def _laid_out(
         skip, columns = 0, [str(index) for index in range(len(head[used[0]]))]
     else:
         skip, columns = header + 1, [cell.strip() for cell in head[header]]
-    sheet = Sheet(name, db, "cells", _checked(name, columns), ["VARCHAR"] * len(columns))
+    sheet = RawTable(name, db, "cells", _checked(name, columns), ["VARCHAR"] * len(columns))
     sheet.has_header = header is not None
     sheet.decimal = layout.find_decimal(head[skip:], separator)
     sheet.currency = layout.find_currency(head[skip:])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unswayed.core.errors import InputError
-from unswayed.core.sheet import Sheet, quote_cell
+from unswayed.logs.raw import RawTable, quote_cell
 
 _SAMPLE = 200
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
@@ -33,7 +33,7 @@ class Clock(NamedTuple):
         return str(moment)[:-3].replace("T", " ").removesuffix(" 00:00")
 
 
-def read_clock(sheet: Sheet, column: int) -> Clock:
+def read_clock(sheet: RawTable, column: int) -> Clock:
     name, text = sheet.columns[column], sheet.text(column)
     if sheet.types[column].startswith(("TIMESTAMP", "DATE")):
         return Clock(f"epoch(c{column})", name, 1.0)

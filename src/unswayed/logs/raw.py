@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from unswayed.core.errors import InputError
-from unswayed.core.layout import Decimal
+from unswayed.logs.layout import Decimal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -33,7 +33,7 @@ def sql_text(text: str) -> str:
 
 
 @dataclass
-class Sheet:
+class RawTable:
     """The table `source`, whose columns SQL knows as c0, c1, ... and never by the user's names.
 
     Attributes:

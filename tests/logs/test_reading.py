@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.audit.helpers import read, tally
 from unswayed import InputError, Policy, audit, bandits
-from unswayed.audit import events, log
+from unswayed.logs import events, log
 
 CLEAN = {"007": (1, 1), "a": (2, 1)}
 

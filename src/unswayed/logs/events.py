@@ -5,14 +5,14 @@ import re
 import shlex
 from typing import NamedTuple
 
-from unswayed.audit import columns
-from unswayed.audit.columns import Roles
-from unswayed.audit.log import Log
-from unswayed.audit.settings import LARGEST, MAX_GROUPS, MAX_ROWS, Settings
-from unswayed.audit.summing import summarise
-from unswayed.audit.times import Clock, read_clock
 from unswayed.core.errors import InputError
-from unswayed.core.sheet import Sheet, quote_cell, sql_text
+from unswayed.logs import columns
+from unswayed.logs.columns import Roles
+from unswayed.logs.log import Log
+from unswayed.logs.options import LARGEST, MAX_GROUPS, MAX_ROWS, ReadOptions
+from unswayed.logs.raw import RawTable, quote_cell, sql_text
+from unswayed.logs.summing import summarise
+from unswayed.logs.times import Clock, read_clock
 
 # A row's state, if no check has failed.
 _USABLE, _BLANK, _FILTERED, _MISSING, _PENDING = 0, -1, -2, -3, -4
@@ -25,32 +25,34 @@ class _Check(NamedTuple):
     complaint: str
 
 
-def read_events(sheet: Sheet, roles: Roles, settings: Settings, by: str | None) -> dict[str, Log]:
+def read_events(
+    sheet: RawTable, roles: Roles, options: ReadOptions, by: str | None
+) -> dict[str, Log]:
     """A log for each value of the column `by`, or else one log under the key ""."""
     roles = {
         role: column
         for role, column in roles.items()
-        if role in ("arm", "reward") or getattr(settings, role) or _has_values(sheet, column)
+        if role in ("arm", "reward") or getattr(options, role) or _has_values(sheet, column)
     }
     group = (
-        columns.find(sheet, by, "--by") if by else columns.experiment_column(sheet, settings, roles)
+        columns.find(sheet, by, "--by") if by else columns.experiment_column(sheet, options, roles)
     )
     clock = read_clock(sheet, roles["time"]) if "time" in roles else None
-    checks = _checks(sheet, roles, settings)
-    _load(sheet, roles, settings, group, clock, checks)
-    filtered = _account_for_rows(sheet, roles, settings, checks)
+    checks = _checks(sheet, roles, options)
+    _load(sheet, roles, options, group, clock, checks)
+    filtered = _account_for_rows(sheet, roles, options, checks)
 
     names = _group_names(sheet, group, by) if group is not None else []
     usable, logs = f"loaded WHERE state = {_USABLE}", {}
     for name in names if by else [""]:
         rows = f"{usable} AND experiment = {sql_text(name)}" if by else usable
         title = f"{sheet.name}, {by} = {name}" if by else sheet.name
-        log = summarise(sheet, rows, title, roles, settings, clock)
+        log = summarise(sheet, rows, title, roles, options, clock)
         logs[name] = dataclasses.replace(log, filtered=filtered)
     return logs
 
 
-def _group_names(sheet: Sheet, group: int, by: str | None) -> list[str]:
+def _group_names(sheet: RawTable, group: int, by: str | None) -> list[str]:
     """The experiments in the table. Pooling several of them unasked would mix up their arms."""
     found = sheet.db.sql(
         f"""SELECT experiment FROM loaded WHERE state = {_USABLE}
@@ -70,12 +72,12 @@ def _group_names(sheet: Sheet, group: int, by: str | None) -> list[str]:
     return names
 
 
-def _has_values(sheet: Sheet, column: int) -> bool:
+def _has_values(sheet: RawTable, column: int) -> bool:
     filled = f"FROM {sheet.source} WHERE lower({sheet.text(column)}) <> 'nan' LIMIT 1"
     return bool(sheet.db.sql(f"SELECT 1 {filled}").fetchall())
 
 
-def _checks(sheet: Sheet, roles: Roles, settings: Settings) -> list[_Check]:
+def _checks(sheet: RawTable, roles: Roles, options: ReadOptions) -> list[_Check]:
     """What makes a row unusable, in terms of the values that `_load` names."""
     reward, name = roles["reward"], sheet.columns[roles["reward"]]
     checks = [
@@ -85,12 +87,12 @@ def _checks(sheet: Sheet, roles: Roles, settings: Settings) -> list[_Check]:
     if "count" in roles:
         if columns.mentions(name, columns.AVERAGES):
             raise InputError(f"beside a count, the reward should be a sum; {name!r} is an average")
-        if not settings.reward_range and columns.mentions(name, columns.AMOUNTS):
+        if not options.reward_range and columns.mentions(name, columns.AMOUNTS):
             raise InputError(
                 f"totals of {name!r} do not show how large one reward can be; "
                 "give that with --range LOW HIGH"
             )
-        low, high = settings.reward_range or (0, 1)
+        low, high = options.reward_range or (0, 1)
         whole = "n >= 0 AND n < 1e15 AND n = floor(n)"
         checks += [
             _Check(
@@ -114,16 +116,16 @@ def _checks(sheet: Sheet, roles: Roles, settings: Settings) -> list[_Check]:
 
 
 def _load(
-    sheet: Sheet,
+    sheet: RawTable,
     roles: Roles,
-    settings: Settings,
+    options: ReadOptions,
     group: int | None,
     clock: Clock | None,
     checks: list[_Check],
 ) -> None:
     values = {"arm": sheet.text(roles["arm"]), "x": sheet.number(roles["reward"])}
     if "count" in roles:
-        values["x"] = sheet.number(roles["reward"], whole=not settings.reward_range)
+        values["x"] = sheet.number(roles["reward"], whole=not options.reward_range)
         values["n"] = sheet.number(roles["count"], whole=True)
     if "propensity" in roles:
         values["p"] = sheet.number(roles["propensity"])
@@ -132,19 +134,19 @@ def _load(
     if group is not None:
         values["experiment"] = f"coalesce({sheet.text(group)}, '')"
     states = {f"CASE WHEN arm IS NULL THEN {sheet.is_blank()} END": _BLANK}
-    for condition in settings.where:
+    for condition in options.where:
         states[f"NOT ({_condition(sheet, condition)})"] = _FILTERED
     if sheet.columns == _POLICY_LOG:  # a live policy nearly always has open decisions
         states[_equals(sheet, _POLICY_LOG.index("status"), "pending")] = _PENDING
-    if settings.missing is not None:
-        states[_equals(sheet, roles["reward"], str(settings.missing))] = _MISSING
+    if options.missing is not None:
+        states[_equals(sheet, roles["reward"], str(options.missing))] = _MISSING
     states |= {check.failure: number for number, check in enumerate(checks, 1)}
     state = " ".join(f"WHEN {test} THEN {number}" for test, number in states.items())
     named = ", ".join(f"{sql} AS {name}" for name, sql in values.items())
     sheet.load(f"{named}, (CASE {state} ELSE {_USABLE} END)::TINYINT AS state", limit=MAX_ROWS)
 
 
-def _equals(sheet: Sheet, column: int, value: str) -> str:
+def _equals(sheet: RawTable, column: int, value: str) -> str:
     """SQL for whether a cell is `value`, as written or as a stored number."""
     literal = sql_text(value.strip())
     same = f"coalesce({sheet.text(column)}, '') = {literal}"
@@ -157,14 +159,16 @@ def _equals(sheet: Sheet, column: int, value: str) -> str:
     return same
 
 
-def _condition(sheet: Sheet, condition: str) -> str:
+def _condition(sheet: RawTable, condition: str) -> str:
     if not (parts := re.fullmatch(r"([^=<>]+?)(!?)==?(.*)", condition, re.DOTALL)):
         raise InputError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {condition!r}")
     test = _equals(sheet, columns.find(sheet, parts[1].strip(), "--where"), parts[3])
     return f"NOT ({test})" if parts[2] else test
 
 
-def _account_for_rows(sheet: Sheet, roles: Roles, settings: Settings, checks: list[_Check]) -> int:
+def _account_for_rows(
+    sheet: RawTable, roles: Roles, options: ReadOptions, checks: list[_Check]
+) -> int:
     """Reject the unusable rows, and return how many others `--where` left out."""
     db = sheet.db
     # A spreadsheet's closing "Total" row would otherwise become an arm.
@@ -186,7 +190,7 @@ def _account_for_rows(sheet: Sheet, roles: Roles, settings: Settings, checks: li
             sheet.reject(count, sheet.fault(first, column, complaint))
         elif state == _MISSING:
             sheet.skipped += count
-            sheet.notes.append(f"Skipped {count:,} row(s) whose reward is {settings.missing!r}.")
+            sheet.notes.append(f"Skipped {count:,} row(s) whose reward is {options.missing!r}.")
         elif state == _PENDING:
             sheet.skipped += count
             sheet.notes.append(f"{count:,} decision(s) still await a reward, and were left out.")

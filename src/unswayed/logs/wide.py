@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from unswayed.audit import columns
-from unswayed.audit.log import SLICES, Log, Scale, Sums, check_arms, range_around, ratio
-from unswayed.audit.settings import Settings
 from unswayed.core.arrays import Floats
 from unswayed.core.errors import InputError
-from unswayed.core.matrix import as_matrix
-from unswayed.core.sheet import Sheet, quote_cell
+from unswayed.logs import columns
+from unswayed.logs.log import SLICES, Log, Scale, Sums, check_arms, range_around, ratio
+from unswayed.logs.matrix import as_matrix
+from unswayed.logs.options import ReadOptions
+from unswayed.logs.raw import RawTable, quote_cell
 
 Mask = NDArray[np.bool_]
 
@@ -19,14 +19,14 @@ _ROWS_IN_A_SLICE = 50
 _IF_A_LOG = "if it is a log, name its columns with --arm and --reward"
 
 
-def read_table(sheet: Sheet, settings: Settings) -> Log:
+def read_table(sheet: RawTable, options: ReadOptions) -> Log:
     check_arms(sheet.name, len(sheet.columns) - 1)
-    ignored = [columns.find(sheet, name, "--ignore") for name in settings.ignore]
-    ignored += [columns.find(sheet, settings.time, "--time")] if settings.time else []
+    ignored = [columns.find(sheet, name, "--ignore") for name in options.ignore]
+    ignored += [columns.find(sheet, options.time, "--time")] if options.time else []
     # Only the file's name, or a word that every column shares, can say what the cells are.
     titles = [Path(sheet.name).name, _shared_word(sheet.columns)]
     is_duration = any(columns.mentions(title, columns.DURATIONS) for title in titles)
-    missing = 0 if settings.missing is None and is_duration else settings.missing
+    missing = 0 if options.missing is None and is_duration else options.missing
     try:
         arms, values = as_matrix(sheet, missing, ignored)
     except InputError as error:
@@ -38,10 +38,10 @@ def read_table(sheet: Sheet, settings: Settings) -> Log:
     if not present.any():
         raise InputError(f"{sheet.name} has no values")
     least, greatest = float(np.nanmin(values)), float(np.nanmax(values))
-    low, high = settings.reward_range or range_around(least, greatest)
+    low, high = options.reward_range or range_around(least, greatest)
 
-    warnings = _describe_gaps(arms, present, missing, guessed=missing != settings.missing)
-    is_cost = settings.lower_is_better
+    warnings = _describe_gaps(arms, present, missing, guessed=missing != options.missing)
+    is_cost = options.lower_is_better
     if is_cost is None:
         is_cost = any(columns.mentions(title, columns.COSTS) for title in titles)
         is_gain = any(columns.mentions(title, columns.GAINS | columns.EVENTS) for title in titles)

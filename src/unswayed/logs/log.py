@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.audit.settings import MAX_ARMS
-from unswayed.bandits import Learner
 from unswayed.core.arrays import Floats
+from unswayed.core.components import Component
 from unswayed.core.errors import InputError
+from unswayed.logs.options import MAX_ARMS
 
 SLICES = 20
 
@@ -84,7 +84,7 @@ class Log:
     skipped: int = 0
     filtered: int = 0
     independence: float = 1.0
-    served_by: Learner | None = None
+    served_by: Component | None = None
     service: Service | None = None
     days: float | None = None
     warnings: list[str] = field(default_factory=list)

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from unswayed.core import matrix, plain_text
 from unswayed.core.errors import InputError
-from unswayed.core.files import open_table, read_matrix
+from unswayed.logs import matrix, plain_text
+from unswayed.logs.files import open_table, read_matrix
 
 NAN = np.nan
 

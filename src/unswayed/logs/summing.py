@@ -7,31 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.audit import columns
-from unswayed.audit.columns import Roles
-from unswayed.audit.log import SLICES, Log, Scale, Sums, check_arms, range_around
-from unswayed.audit.settings import LARGEST, Settings
-from unswayed.audit.times import Clock
 from unswayed.core.errors import InputError
-from unswayed.core.layout import plain_name
-from unswayed.core.sheet import Sheet, quote_cell
+from unswayed.logs import columns
+from unswayed.logs.columns import Roles
+from unswayed.logs.layout import plain_name
+from unswayed.logs.log import SLICES, Log, Scale, Sums, check_arms, range_around
+from unswayed.logs.options import LARGEST, ReadOptions
+from unswayed.logs.raw import RawTable, quote_cell
+from unswayed.logs.times import Clock
 
 _TIMES_SAMPLED = 100_000
 
 
 def summarise(
-    sheet: Sheet, rows: str, title: str, roles: Roles, settings: Settings, clock: Clock | None
+    sheet: RawTable, rows: str, title: str, roles: Roles, options: ReadOptions, clock: Clock | None
 ) -> Log:
     """The log in `rows`: SQL for a table of arm, x and, where their roles are filled, n, p, t."""
     totals, warnings = "count" in roles, []
-    low, high = settings.reward_range or (-LARGEST, LARGEST)
+    low, high = options.reward_range or (-LARGEST, LARGEST)
     count, arms, least, greatest, whole, outside, first, last = sheet.db.sql(
         f"""SELECT count(*), count(DISTINCT arm), min(x), max(x), bool_and(x = floor(x)),
             count(*) FILTER (x NOT BETWEEN {_exact(low)} AND {_exact(high)}),
             {"min(t), max(t)" if clock else "0, 0"} FROM {rows}"""
     ).fetchall()[0]
     check_arms(title, arms)
-    low, high = settings.reward_range or ((0.0, 1.0) if totals else range_around(least, greatest))
+    low, high = options.reward_range or ((0.0, 1.0) if totals else range_around(least, greatest))
     if outside and not totals:
         warnings.append(f"{outside:,} reward(s) outside --range were moved to its nearer end.")
 
@@ -54,7 +54,7 @@ def summarise(
             warnings.append(f"The {count:,} rows of totals were added up into {len(names):,} arms.")
 
     reward = sheet.columns[roles["reward"]]
-    is_cost = settings.lower_is_better
+    is_cost = options.lower_is_better
     is_cost = columns.mentions(reward, columns.COSTS) if is_cost is None else is_cost
     binary = whole and (low, high) == (0, 1)
     if least == 0 and not binary and columns.mentions(reward, columns.DURATIONS):
@@ -80,7 +80,7 @@ def _exact(number: float) -> str:
     return f"'{number!r}'::DOUBLE"
 
 
-def _slice_starts(sheet: Sheet, rows: str, count: int, first: float) -> list[float]:
+def _slice_starts(sheet: RawTable, rows: str, count: int, first: float) -> list[float]:
     """Times that cut the rows into slices of about the same size."""
     sample = f"SELECT t FROM {rows} AND hash(rowid) % {max(1, count // _TIMES_SAMPLED)} = 0"
     times = sheet.db.sql(sample).fetchnumpy()["t"]

@@ -1,0 +1,53 @@
+"""What a user can say about a log, and the sizes that are accepted."""
+
+import pydantic
+
+from unswayed.core.validation import Finite
+
+MAX_ROWS = 100_000_000
+MAX_ARMS = 10_000
+MAX_GROUPS = 10_000
+LARGEST = 1e100  # squares and sums of smaller rewards stay finite
+
+
+class ReadOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """How to read a log. The commands have a flag for each.
+
+    Attributes:
+        arm: The column that names the arm. This and the next four are found by name if left out.
+        reward: The column of rewards or costs.
+        count: A column of trials. Each row then holds totals, and its reward is their sum.
+        propensity: The column with the probability that the logged arm had of being chosen.
+        time: The column that orders the rows.
+        ignore: Columns to treat as absent.
+        where: Conditions that a row must meet, each "COLUMN=VALUE" or "COLUMN!=VALUE".
+        skip_bad_rows: Count the rows that cannot be used, and carry on without them.
+        missing: What marks a failed measurement, such as "NA". By default 0 in a table of
+            latencies; "" turns that off.
+        reward_range: The least and greatest reward; by default, what the log holds.
+        lower_is_better: Whether rewards are costs; by default, told from their name.
+    """
+
+    arm: str | None = None
+    reward: str | None = None
+    count: str | None = None
+    propensity: str | None = None
+    time: str | None = None
+    ignore: tuple[str, ...] = ()
+    where: tuple[str, ...] = ()
+    skip_bad_rows: bool = False
+    missing: str | float | None = None
+    reward_range: tuple[Finite, Finite] | None = None
+    lower_is_better: bool | None = None
+
+    @pydantic.field_validator("ignore", "where", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return (value,) if isinstance(value, str) else value
+
+    @pydantic.field_validator("reward_range")
+    @classmethod
+    def _rises(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and not -LARGEST <= ends[0] < ends[1] <= LARGEST:
+            raise ValueError(f"should go from low to high, within ±{LARGEST:g}")
+        return ends
