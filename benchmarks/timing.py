@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-BASELINES = Path(__file__).resolve().parents[2] / "shared" / "baselines"
+BASELINES = Path(__file__).with_name("baselines")
 
 
 def cpu_seconds(work, repeats=3):
@@ -22,10 +22,7 @@ def cpu_seconds(work, repeats=3):
 
 def baseline(script, *arguments, python=sys.executable):
     """Run a baseline script and return the JSON object that it prints."""
-    path = BASELINES / script
-    if not path.exists():
-        sys.exit(f"this benchmark needs the baseline script {path}")
-    command = [python, str(path), *map(str, arguments)]
+    command = [python, str(BASELINES / script), *map(str, arguments)]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return json.loads(output.splitlines()[-1])
 
