@@ -31,7 +31,7 @@ class Settings(ReadOptions, frozen=True, extra="forbid", arbitrary_types_allowed
         threads: By default, every core. The result does not depend on it.
     """
 
-    policy: pydantic.InstanceOf[Learner] | None = None
+    policy: Learner | None = None
     rounds: Annotated[int, pydantic.Field(ge=100, le=MAX_ROUNDS)] = 100_000
     threat: Positive | None = None
     fraud_rate: Rate | None = None
@@ -49,17 +49,8 @@ class Settings(ReadOptions, frozen=True, extra="forbid", arbitrary_types_allowed
     def checked(cls, keywords: dict[str, Any]) -> Self:
         """Settings from a user's keywords; what is wrong with them is an `InputError`."""
         if (policy := keywords.get("policy")) is not None:
-            policy = _parse_learner(policy) if isinstance(policy, str) else Learner.expect(policy)
+            policy = Learner.from_plain(policy)
         try:
             return cls.model_validate(keywords | {"policy": policy})
         except pydantic.ValidationError as error:
             raise explain(error, "audit", cls.model_fields) from None
-
-
-def _parse_learner(text: str) -> Learner:
-    """A learner from "Thompson" or "ExpRb(budget=500)". Nothing is evaluated."""
-    name, _, arguments = text.strip().removeprefix("bandits.").removesuffix(")").partition("(")
-    name = next((known for known in Learner.registered() if known.lower() == name.lower()), name)
-    pairs = (argument.partition("=") for argument in arguments.split(",") if argument.strip())
-    given = {key.strip(): value.strip(" '\"") for key, _, value in pairs}
-    return Learner.named(name)(**{key: None if v == "None" else v for key, v in given.items()})

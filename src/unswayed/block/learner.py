@@ -3,11 +3,10 @@
 import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, field
-from typing import Annotated, Literal
+from typing import Literal
 
 from unswayed.block.decoding.base import Explorer
 from unswayed.block.decoding.improved import ImprovedPCID
-from unswayed.block.nesting import built_from_plain_values
 from unswayed.core.components import Component
 from unswayed.core.validation import NonNegative, Positive, Probability
 from unswayed.episodic import learners
@@ -29,9 +28,7 @@ class Learner(Component):
 
     budget: NonNegative = 0.0
     _: KW_ONLY
-    explorer: Annotated[Explorer, built_from_plain_values(Explorer)] = field(
-        default_factory=ImprovedPCID
-    )
+    explorer: Explorer = field(default_factory=ImprovedPCID)
 
     @abstractmethod
     def second_stage(self, game: Game, error: float) -> learners.Learner:

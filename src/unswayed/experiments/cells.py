@@ -53,7 +53,6 @@ class _Workshop:
     def __init__(self, spec: Spec) -> None:
         self._folder = spec.folder
         self._built: dict[bytes, tuple[Any, str]] = {}
-        self._kinds: dict[tuple[str, str, str], type[Component]] = {}
         self._classes: dict[type, str] = {}
 
     def build(self, problem: str, role: str, settings: dict[str, Any]) -> tuple[Any, str]:
@@ -64,36 +63,26 @@ class _Workshop:
         return self._built[recipe]
 
     def _build(self, problem: str, role: str, settings: dict[str, Any]) -> tuple[Any, str]:
-        name = settings.get("name")
-        if not isinstance(name, str):
-            raise InputError(f'each {role} needs a name, such as name = "..."; see `unswayed list`')
-        arguments = {key: value for key, value in settings.items() if key not in ("name", "label")}
-        if role == "attacker" and name.lower() == NO_ATTACKER:
-            if arguments:
+        plain = {key: value for key, value in settings.items() if key != "label"}
+        name, base = str(plain.get("name")), PROBLEMS[problem].base(role)
+        if role == "attacker" and "name" in plain and name.lower() == NO_ATTACKER:
+            if len(plain) > 1:
                 raise InputError(f'the attacker "{name}" takes no settings')
             return None, NO_ATTACKER
-        if isinstance(arguments.get("path"), str):
-            arguments["path"] = str(self._folder / os.path.expanduser(arguments["path"]))  # noqa: PTH111
-        if (problem, role, name) not in self._kinds:
-            self._kinds[problem, role, name] = _kind(problem, role, name)
-        kind = self._kinds[problem, role, name]
+        if isinstance(plain.get("path"), str):
+            plain["path"] = str(self._folder / os.path.expanduser(plain["path"]))  # noqa: PTH111
         try:
-            component = kind(**arguments)
+            component = base.from_plain(plain)
         except InputError as error:
-            raise with_stray_hint(error, [arguments], kind.__dataclass_fields__) from None
+            if kind := base.registered().get(name):
+                raise with_stray_hint(error, [plain], kind.__dataclass_fields__) from None
+            for other in PROBLEMS:
+                if name in PROBLEMS[other].base(role).registered():
+                    raise InputError(
+                        f'the {role} {name} is for problem = "{other}", not "{problem}"'
+                    ) from None
+            raise
         return component, component_fingerprint(component, self._classes)
-
-
-def _kind(problem: str, role: str, name: str) -> type[Component]:
-    try:
-        return PROBLEMS[problem].base(role).named(name)
-    except InputError:
-        for other in PROBLEMS:
-            if name in PROBLEMS[other].base(role).registered():
-                raise InputError(
-                    f'the {role} {name} is for problem = "{other}", not "{problem}"'
-                ) from None
-        raise
 
 
 def expand(spec: Spec) -> list[Cell]:

@@ -1,6 +1,7 @@
 """Who may write in a results folder, and which of its files are ours."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ import filelock
 
 from unswayed.core.errors import InputError
 from unswayed.experiments import results
+from unswayed.storage.archive import check_version
 
 UNITS, FIGURES = "units", "figures"
 FIGURE_INDEX = f"{FIGURES}/.index"  # lists the figures that we drew
@@ -25,7 +27,8 @@ def claimed(folder: Path) -> Iterator[None]:
     if not (units / _MARKER).exists():
         _refuse_strangers(folder)
     with suppress(OSError, json.JSONDecodeError, KeyError, TypeError):
-        results.check_format(json.loads(manifest.read_text(encoding="utf-8")), manifest)
+        version = json.loads(manifest.read_text(encoding="utf-8"))["format"]
+        check_version(str(manifest), version, results.FORMAT)
     units.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(units / "run.lock").acquire(blocking=False)
@@ -34,7 +37,7 @@ def claimed(folder: Path) -> Iterator[None]:
     with lock:
         (units / _MARKER).touch()
         for draft in [*folder.glob(".*.draft.parquet"), *units.glob(".*.draft.unit")]:
-            draft.unlink()
+            shutil.rmtree(draft, ignore_errors=True)
         yield
 
 

@@ -31,9 +31,7 @@ def load_plugin(path: Path) -> None:
 def _refuse_clashes(members: dict[str, object], path: Path) -> None:
     for kind in members.values():
         if isinstance(kind, type) and issubclass(kind, Component) and not kind.is_built_in():
-            bases = [base for base in kind.__mro__ if issubclass(base, Component)]
-            role = next((base for base in bases if Component in base.__bases__), kind)
-            namesake = role.registered().get(kind.__name__)
+            namesake = kind.role().registered().get(kind.__name__)
             if namesake is not None and namesake.is_built_in():
                 raise InputError(
                     f"the plugin {path}: {kind.__name__} is a built-in name; rename it"

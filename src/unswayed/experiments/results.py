@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from unswayed.core.errors import InputError
 from unswayed.experiments.spec import as_text
+from unswayed.storage.archive import check_version
 from unswayed.storage.atomic import replacing
 
 if TYPE_CHECKING:
@@ -71,16 +72,8 @@ def load(folder: str | os.PathLike[str]) -> Results:
         raise InputError(f"{path} was not written by unswayed") from None
     except ValueError:
         raise InputError(f"{path} is damaged; run the experiment again to rebuild it") from None
-    check_format(manifest, path)
+    check_version(str(path), manifest["format"], FORMAT)
     return Results(Path(folder), manifest)
-
-
-def check_format(manifest: dict[str, Any], path: Path) -> None:
-    if manifest["format"] > FORMAT:
-        raise InputError(
-            f"{path} has format {manifest['format']} and this release reads up to {FORMAT}; "
-            "upgrade unswayed"
-        )
 
 
 def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from inspect import signature
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
 from unswayed import episodic
 from unswayed.block.decoding.labels import Observations
 from unswayed.block.environments.base import Environment, as_observations, draw_hidden
-from unswayed.block.nesting import built_from_plain_values
 from unswayed.block.noise import normals
 from unswayed.core.arrays import Ints
 from unswayed.core.validation import NonNegative
@@ -26,7 +25,7 @@ class BlockMDP(Environment):
         noise: The standard deviation of normal noise that is added to every feature.
     """
 
-    mdp: Annotated[episodic.Environment, built_from_plain_values(episodic.Environment)]
+    mdp: episodic.Environment
     emission: Callable[..., Any] | None = None
     _: KW_ONLY
     noise: NonNegative = 0.0
