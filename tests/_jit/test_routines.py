@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -74,30 +71,3 @@ def test_none_is_a_state():
 def test_a_state_that_cannot_be_used_names_its_field(table):
     with pytest.raises(KernelError, match="in 'table'"):
         Routine(fill, State(1.0, 0, False, table))
-
-
-SCRIPT = """
-import numpy as np, sys
-from numba.core import event
-from unswayed._jit.routine import Routine
-def kernel(t, out):
-    out[0] = t + RATE
-RATE, out = float(sys.argv[1]), np.zeros(1)
-with event.install_recorder("numba:compile") as compiling:
-    Routine(kernel, out).run(1)
-print(out[0], int(not compiling.buffer))
-"""
-
-
-def test_the_disk_cache_is_used_and_survives_damage(tmp_path):
-    def answer_and_hits(rate):
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        command = [sys.executable, "-c", SCRIPT, rate]
-        return subprocess.check_output(command, env=environment, text=True).split()
-
-    assert answer_and_hits("1") == ["2.0", "0"]
-    assert answer_and_hits("2") == ["3.0", "0"]
-    assert answer_and_hits("1") == ["2.0", "1"]
-    for file in tmp_path.rglob("*.nbc"):
-        file.write_bytes(file.read_bytes()[:100])
-    assert answer_and_hits("1") == ["2.0", "0"]

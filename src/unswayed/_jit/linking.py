@@ -10,7 +10,6 @@ import contextlib
 import functools
 import hashlib
 import inspect
-import os
 import secrets
 import sys
 from collections.abc import Callable, Iterator
@@ -27,13 +26,13 @@ from numba.extending import is_jitted
 from unswayed._jit.bytecode import Uses, digest_of, summarise
 from unswayed._jit.compile_errors import KernelError, LocatingCompiler, place
 from unswayed._jit.intrinsics import constructor
+from unswayed.core.installed import is_standard
 
 __all__ = ["Linked", "Linker", "Reuse", "checking_bounds", "cold", "digest_of", "link"]
 
 
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), range, slice)
 _LARGEST_CONSTANT = 10**6  # bytes; Numba compiles in the address of a larger array
-_STANDARD_LIBRARY = Path(os.__file__).parent
 
 _CHECKING_BOUNDS = ContextVar("checking_bounds", default=False)
 _BUILT_IN: dict[object, Linked] = {}
@@ -269,11 +268,7 @@ def is_library(scope: dict[str, Any]) -> bool:
 
 @functools.cache
 def _is_library_file(module: str, file: str) -> bool:
-    package = module.partition(".")[0]
-    if package in sys.stdlib_module_names - {"__main__"}:
-        # A user's `statistics.py` or `code.py` has a standard name too.
-        return not file.endswith(".py") or Path(file).is_relative_to(_STANDARD_LIBRARY)
-    return package in ("numpy", "numba", "scipy")
+    return is_standard(module, file) or module.partition(".")[0] in ("numpy", "numba", "scipy")
 
 
 @functools.cache

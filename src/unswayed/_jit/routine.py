@@ -4,40 +4,19 @@ Every routine has the same machine signature, so one can `call` another that it 
 with. Each learner, attacker and environment is therefore compiled once, not once per combination.
 """
 
-import contextlib
-import gc
-import pickle
 import struct
-import threading
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from types import FunctionType, MethodType
+from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 import numba
 import numpy as np
 
-from unswayed._jit.bytecode import digest_of
-from unswayed._jit.compile_errors import COMPILE_ERRORS, KernelError, place, reason
-from unswayed._jit.intrinsics import frame_reader
-from unswayed._jit.linking import Linked, Reuse, link
+from unswayed._jit.compile_errors import KernelError
+from unswayed._jit.compiling import machine_code
+from unswayed._jit.linking import link
 
 __all__ = ["KernelError", "Routine"]
-
-_SIGNATURE = numba.none(numba.int64, numba.int64)
-_MACHINERY = digest_of(
-    numba.__version__,
-    np.__version__,
-    numba.config.BOUNDSCHECK,
-    [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))],
-)
-_CACHE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)  # a full disk, or a damaged file
-_COMPILED: dict[tuple[str, str], tuple[Any, int]] = {}
-_COMPILING = threading.Lock()
-
-# Each routine gets a copy of `_entry` whose globals hold its own two.
-_body: Any = None
-_read_frame: Any = None
 
 
 class Routine:
@@ -54,16 +33,12 @@ class Routine:
         arguments = tuple(() if argument is None else argument for argument in arguments)
         words: list[int] = []
         layout = _flatten(arguments, words)
-        body = link(function)
-        with _COMPILING:
-            if (body.digest, layout) not in _COMPILED:
-                _COMPILED[body.digest, layout] = _compile(body, layout, numba.typeof(arguments))
-        compiled, code_address = _COMPILED[body.digest, layout]
+        code = machine_code(link(function), layout, arguments)
         self._arguments = arguments  # the frame points into these
-        self._frame = np.array([code_address, *words], dtype=np.int64)
+        self._frame = np.array([code.address, *words], dtype=np.int64)
         self.address: int = self._frame.ctypes.data
         # `run` without a Python frame, for a caller that keeps this routine alive itself.
-        self.direct: Callable[[int], None] = MethodType(compiled.entry_point, self.address)
+        self.direct: Callable[[int], None] = MethodType(code.result.entry_point, self.address)
 
     def run(self, t: int = 0) -> None:
         self.direct(t)
@@ -103,54 +78,3 @@ def _is_plain(array: Any) -> bool:
     flags, dtype = array.flags, array.dtype
     numbers = dtype.kind in "biufc" and dtype.isnative and dtype.char not in "egG"
     return bool(numbers and flags.c_contiguous and flags.aligned and array.ndim)
-
-
-def _entry(frame: int, t: int) -> None:
-    _body(t, *_read_frame(frame))
-
-
-@contextlib.contextmanager
-def _without_collections() -> Iterator[None]:
-    """The compiler makes millions of objects; scanning them takes a seventh of its time."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
-@_without_collections()
-def _compile(body: Linked, layout: str, kind: Any) -> tuple[Any, int]:
-    if numba.config.DISABLE_JIT:
-        raise KernelError("kernels run only when compiled; unset NUMBA_DISABLE_JIT")
-    try:
-        try:
-            entry = _compile_entry(body, layout, kind, on_disk=body.reuse > Reuse.PROCESS)
-        except _CACHE_ERRORS:
-            entry = _compile_entry(body, layout, kind, on_disk=False)
-    except COMPILE_ERRORS as error:
-        if not body.kernels:
-            raise KernelError(f"a kernel does not compile:\n{error}") from None
-        # A user's function reports its own faults, so this one lies in how it meets its caller.
-        places = "".join(dict.fromkeys(map(place, body.kernels)))
-        raise KernelError(
-            f"a kernel's parameters, or what it returns, do not fit: {reason(error)}{places}"
-        ) from None
-    result = entry.overloads[_SIGNATURE.args]
-    return result, result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-
-
-def _compile_entry(body: Linked, layout: str, kind: Any, on_disk: bool) -> Any:
-    scope = {"__name__": __name__, "_body": body.value, "_read_frame": frame_reader(kind)}
-    function = FunctionType(_entry.__code__, scope)
-    # Numba names cache files after this, so changed code never meets an old file.
-    function.__qualname__ = f"routine_{digest_of(body.digest, layout, _MACHINERY)}"
-    entry = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    if on_disk:
-        with contextlib.suppress(RuntimeError):  # nowhere to write: compile in each process
-            entry.enable_caching()
-    entry.compile(_SIGNATURE)
-    entry.disable_compile()
-    return entry
