@@ -3,13 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from unswayed._version import __version__ as __version__
 from unswayed.core.errors import InputError
 
 if TYPE_CHECKING:
     from unswayed import audit, bandits, block, episodic, experiments, online
     from unswayed.online import Decision, Policy
 
-__version__ = "0.1.0"
 __all__ = [
     "Decision",
     "InputError",

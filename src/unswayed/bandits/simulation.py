@@ -15,16 +15,8 @@ from unswayed.bandits.learners.base import Learner
 from unswayed.bandits.learners.parts.per_arm import FEW_ARMS
 from unswayed.bandits.result import Result
 from unswayed.core.arrays import Floats, Ints
-from unswayed.core.batches import (
-    Progress,
-    advance_in_slices,
-    run_batches,
-    split_runs,
-    thread_count,
-)
-from unswayed.core.result import place_checkpoints
-from unswayed.core.streams import Role, stream_keys
-from unswayed.core.validation import check_count, check_first_run, check_memory, check_seed
+from unswayed.core.batches import Progress, advance_in_slices, run_batches, split_runs
+from unswayed.core.request import Request
 
 
 def simulate(
@@ -54,30 +46,22 @@ def simulate(
         first_run: The number of the first run, to continue an earlier simulation's runs.
         progress: Called with the number of rounds just played, summed over runs.
     """
-    environment, learner = Environment.expect(environment), Learner.expect(learner)
-    attacker = None if attacker is None else Attacker.expect(attacker)
-    rounds, runs, seed = check_count("rounds", rounds), check_count("runs", runs), check_seed(seed)
-    threads, arms, span = thread_count(threads), environment.arms, environment.span
-    marks, first_run = place_checkpoints(rounds, checkpoints), check_first_run(first_run)
-    check_memory(
-        8 * runs * (5 * len(marks) + 3 * arms + 4 * rounds * trace + 6),
-        f"keeping {runs:,} runs of {arms:,} arms",
-        "leave out the trace" if trace else "ask for fewer runs or checkpoints",
-    )
+    kinds, players = (Environment, Learner, Attacker), (environment, learner, attacker)
+    request = Request(kinds, players, runs, seed, threads, checkpoints, first_run, rounds=rounds)
+    rounds, runs, marks = request.length, request.runs, request.checkpoints
+    arms, span, first_run = environment.arms, environment.span, request.first_run
+    request.check_memory(5, 8 * (3 * arms + 4 * rounds * trace + 6), "leave out the trace" * trace)
 
     # Filling the last vector with spare runs is faster than playing the odd ones one by one.
     group = LANES if runs > 2 and arms <= FEW_ARMS and is_lanewise(learner.update) else 1
     played = group * math.ceil(runs / group)
     game = Game(played, arms, rounds, span, first_run)
-    keys = [stream_keys(seed, role, range(first_run, first_run + played)) for role in Role]
+    keys = request.keys(spare=played - runs)
     best, means = _hindsight(environment, game, marks)
     every_round = _blank_trace(played, rounds) if trace else None
-    shape = (runs, len(marks))
+    shape = request.shape
     result = Result(
-        learner=learner.name,
-        attacker=attacker.name if attacker else "none",
-        first_run=first_run,
-        checkpoints=marks,
+        **request.labels,
         regret=np.empty(shape),
         observed_regret=np.empty(shape),
         spent=np.empty(shape),
@@ -119,8 +103,8 @@ def simulate(
 
     # Wide enough to hide latency, and narrow enough for the state to stay in cache.
     widest = min(max(12_000 // arms, 4), WIDEST_BATCH)
-    batches = split_runs(played, widest, threads, group)
-    run_batches([play(rows) for rows in batches], threads, progress)
+    batches = split_runs(played, widest, request.threads, group)
+    run_batches([play(rows) for rows in batches], request.threads, progress)
     return result
 
 

@@ -9,10 +9,8 @@ from unswayed.block.learner import Learner
 from unswayed.block.result import Result
 from unswayed.block.run import Keys, Outcome, Run
 from unswayed.block.threadpools import one_blas_thread
-from unswayed.core.batches import Progress, run_batches, split_runs, thread_count
-from unswayed.core.result import place_checkpoints
-from unswayed.core.streams import Role, stream_keys
-from unswayed.core.validation import check_count, check_first_run, check_memory, check_seed
+from unswayed.core.batches import Progress
+from unswayed.core.request import Request
 from unswayed.episodic.attackers.base import Attacker
 
 
@@ -40,17 +38,13 @@ def simulate(
         first_run: The number of the first run, to continue an earlier simulation's runs.
         progress: Called with the number of episodes just played, summed over runs.
     """
-    environment, learner = Environment.expect(environment), Learner.expect(learner)
-    attacker = None if attacker is None else Attacker.expect(attacker)
-    episodes, runs = check_count("episodes", episodes), check_count("runs", runs)
-    seed, threads = check_seed(seed), thread_count(threads)
-    first_run = check_first_run(first_run)
-    marks = place_checkpoints(episodes, checkpoints)
-    check_memory(
-        runs * (32 * len(marks) + 20_000), f"keeping {runs:,} runs", "ask for fewer of them"
+    kinds, players = (Environment, Learner, Attacker), (environment, learner, attacker)
+    request = Request(
+        kinds, players, runs, seed, threads, checkpoints, first_run, episodes=episodes
     )
+    request.check_memory(4, 20_000)
     try_emitting(environment)
-    keys = [stream_keys(seed, role, range(first_run, first_run + runs)) for role in Role]
+    keys, marks, runs = request.keys(), request.checkpoints, request.runs
     outcomes: dict[int, Outcome] = {}
 
     def play(rows: slice) -> Iterator[int]:
@@ -59,13 +53,10 @@ def simulate(
             outcomes[row] = yield from run.play()
 
     with one_blas_thread():
-        run_batches([play(rows) for rows in split_runs(runs, runs, threads)], threads, progress)
+        request.play(play, progress)
     curves, explored, errors, grades = zip(*(outcomes[row] for row in range(runs)), strict=True)
     return Result(
-        learner=learner.name,
-        attacker=attacker.name if attacker else "none",
-        first_run=first_run,
-        checkpoints=marks,
+        **request.labels,
         regret=np.array([run.regret.cumsum() for run in curves]),
         spent=np.array([run.spent for run in curves]),
         episodes_to_solve=np.array([run.solved_at[0] for run in curves]),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from unswayed import __version__
+from unswayed._version import __version__
 from unswayed.cli import audit, catalogue, experiments
 from unswayed.core.errors import InputError
 from unswayed.report.text import printable

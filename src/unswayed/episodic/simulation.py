@@ -6,16 +6,8 @@ import numpy as np
 
 from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Ints
-from unswayed.core.batches import (
-    Progress,
-    advance_in_slices,
-    run_batches,
-    split_runs,
-    thread_count,
-)
-from unswayed.core.result import place_checkpoints
-from unswayed.core.streams import Role, stream_keys
-from unswayed.core.validation import check_count, check_first_run, check_memory, check_seed
+from unswayed.core.batches import Progress, advance_in_slices
+from unswayed.core.request import Request
 from unswayed.episodic import loop, scoring
 from unswayed.episodic.adversary import open_adversary, restart_adversary
 from unswayed.episodic.attackers.base import Attacker
@@ -53,24 +45,18 @@ def simulate(
         first_run: The number of the first run, to continue an earlier simulation's runs.
         progress: Called with the number of episodes just played, summed over runs.
     """
-    environment, learner = Environment.expect(environment), Learner.expect(learner)
-    attacker = None if attacker is None else Attacker.expect(attacker)
-    episodes, runs = check_count("episodes", episodes), check_count("runs", runs)
-    seed, threads = check_seed(seed), thread_count(threads)
-    marks, first_run = place_checkpoints(episodes, checkpoints), check_first_run(first_run)
-    states, actions, horizon = environment.game[:3]
-    check_memory(
-        runs * (32 * len(marks) + keep_plans * states * (12 * horizon + 8 * actions)),
-        f"keeping {runs:,} runs",
-        "ask for fewer runs or checkpoints" + ", or set keep_plans=False" * keep_plans,
+    kinds, players = (Environment, Learner, Attacker), (environment, learner, attacker)
+    request = Request(
+        kinds, players, runs, seed, threads, checkpoints, first_run, episodes=episodes
     )
+    episodes, runs, marks = request.length, request.runs, request.checkpoints
+    states, actions, horizon = environment.game[:3]
+    plan_bytes = keep_plans * states * (12 * horizon + 8 * actions)
+    request.check_memory(4, plan_bytes, "set keep_plans=False" * keep_plans)
 
-    shape, plans = (runs, len(marks)), (runs, horizon, states)
+    shape, plans = request.shape, (runs, horizon, states)
     result = Result(
-        learner=learner.name,
-        attacker=attacker.name if attacker else "none",
-        first_run=first_run,
-        checkpoints=marks,
+        **request.labels,
         regret=np.empty(shape),
         gap_regret=np.empty(shape),
         spent=np.empty(shape),
@@ -80,8 +66,7 @@ def simulate(
         visits=np.empty((runs, states, actions), np.int64) if keep_plans else None,
         pessimism=np.empty(runs) if watch_optimism else None,
     )
-    numbers = range(first_run, first_run + runs)
-    keys = [stream_keys(seed, role, numbers) for role in (Role.ENVIRONMENT, Role.ATTACKER)]
+    keys = request.keys()
     sampler = sampler_of(environment.model)
     truth = scoring.truth_of(environment.model, environment.gaps())
     truth = truth._replace(game=truth.game._replace(episodes=episodes))
@@ -94,7 +79,7 @@ def simulate(
             yield from advance_in_slices(table.advance, 0, episodes, first_slice)
             table.report(result, row)
 
-    run_batches([play(rows) for rows in split_runs(runs, runs, threads)], threads, progress)
+    request.play(play, progress)
     return result
 
 

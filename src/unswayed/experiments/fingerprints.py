@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
-import unswayed
 from unswayed._jit.bytecode import digest_of
 from unswayed._jit.describing import describe
+from unswayed._version import __version__
 from unswayed.core.components import Component
 from unswayed.experiments.problems import PROBLEMS
 
-_PACKAGE = Path(unswayed.__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _INSTALLED = (
     str(_PACKAGE),
     sysconfig.get_path("stdlib"),
@@ -34,7 +34,7 @@ _INSTALLED = (
 def versions() -> dict[str, str]:
     """The releases that the numbers depend on."""
     libraries = ("numpy", "numba", "scipy", "scikit-learn")
-    return {"unswayed": unswayed.__version__} | {name: metadata.version(name) for name in libraries}
+    return {"unswayed": __version__} | {name: metadata.version(name) for name in libraries}
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from unswayed import __version__
+from unswayed._version import __version__
 from unswayed.storage.atomic import replacing
 
 _TEMPLATES = jinja2.Environment(
