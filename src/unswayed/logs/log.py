@@ -1,7 +1,9 @@
 """A log reduced to sums for each arm and slice of time, which is all that the model needs."""
 
+import dataclasses
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +12,18 @@ from unswayed.core.arrays import Floats
 from unswayed.core.components import Component
 from unswayed.core.errors import InputError
 from unswayed.logs.options import MAX_ARMS
+from unswayed.logs.raw import quote_cell
 
 SLICES = 20
 
+_MOST_NAMED = 20
+
 
 class Sums(NamedTuple):
-    """Each is (slices, arms), over rewards x in the user's units with weights w = 1/propensity."""
+    """Over rewards x in the user's units, with weights w = 1/propensity.
+
+    Each is (slices, arms), or (slices, strata, arms).
+    """
 
     trials: Floats
     x: Floats
@@ -27,6 +35,17 @@ class Sums(NamedTuple):
     def over(self, start: int = 0, stop: int | None = None) -> Sums:
         """The sums for each arm over a run of slices."""
         return Sums(*(values[start:stop].sum(axis=0) for values in self))
+
+    def pooled(self) -> Sums:
+        """From (slices, strata, arms) to (slices, arms)."""
+        return Sums(*(values.sum(axis=1) for values in self))
+
+
+class SourceSums(NamedTuple):
+    """What a column of addresses, users or devices shows."""
+
+    distinct: int
+    limited: Sums  # (slices, strata, arms), over each source's first row of each day
 
 
 class Scale(NamedTuple):
@@ -67,20 +86,28 @@ class Log:
     Attributes:
         layout: "events", "totals" or "table".
         columns: The column that was used for each role.
+        unused: The other columns.
+        by_stratum: Sums of shape (slices, strata, arms).
+        strata: The positions in which arms were shown; one nameless one if the log has none.
         starts: Where each slice begins, as its owner would say it.
         independence: The share of the rows that is news, where neighbours repeat each other.
         served_by: The learner that made the decisions, if the log says.
         days: The time that the log covers, if it has dates.
+        delay: The typical seconds from a decision to its reward, if the log shows them.
     """
 
     name: str
     layout: str
     columns: dict[str, str]
     arms: list[str]
-    sums: Sums
+    by_stratum: Sums
     scale: Scale
     starts: list[str]
     rows: int
+    unused: list[str] = field(default_factory=list)
+    strata: list[str] = field(default_factory=lambda: [""])
+    sources: SourceSums | None = None
+    delay: float | None = None
     skipped: int = 0
     filtered: int = 0
     independence: float = 1.0
@@ -89,10 +116,44 @@ class Log:
     days: float | None = None
     warnings: list[str] = field(default_factory=list)
 
+    @cached_property
+    def sums(self) -> Sums:
+        """Sums of shape (slices, arms)."""
+        return self.by_stratum.pooled()
+
+    @property
+    def per_day(self) -> float | None:
+        """Decisions a day, if the log has dates."""
+        return float(self.sums.trials.sum()) / self.days if self.days else None
+
+    @property
+    def delay_rounds(self) -> int | None:
+        """How many decisions are made while a typical reward is on its way."""
+        if self.delay is None or self.per_day is None:
+            return None
+        return round(self.delay * self.per_day / 86_400)
+
+    def limited(self) -> Log:
+        """The log with one row a day from each source, as a `Policy` counts them."""
+        return dataclasses.replace(self, by_stratum=self.sources.limited) if self.sources else self
+
+    def describe_columns(self) -> str:
+        """Which columns were used, and which were not."""
+        return describe_columns(self.columns, self.unused)
+
     @property
     def effective_sample_size(self) -> float:
         """Kish's (Σw)²/Σw², less what repeats."""
         return float(self.independence * self.sums.w.sum() ** 2 / self.sums.ww.sum())
+
+
+def describe_columns(used: dict[str, str], unused: list[str]) -> str:
+    """A sentence on the column for each role, or none for a table, and on the other columns."""
+    roles = ", ".join(f"{role} = {quote_cell(name)}" for role, name in used.items())
+    others = ", ".join(map(quote_cell, unused[:_MOST_NAMED]))
+    if len(unused) > _MOST_NAMED:
+        others += f" and {len(unused) - _MOST_NAMED:,} more"
+    return f"Columns used: {roles or 'one for each arm'}. Not used: {others or 'none'}."
 
 
 def check_arms(name: str, arms: int) -> None:

@@ -19,6 +19,8 @@ class ReadOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
         count: A column of trials. Each row then holds totals, and its reward is their sum.
         propensity: The column with the probability that the logged arm had of being chosen.
         time: The column that orders the rows.
+        position: The column with the slot in which the arm was shown.
+        source: The column that says who sent each row: an address, a user or a device.
         ignore: Columns to treat as absent.
         where: Conditions that a row must meet, each "COLUMN=VALUE" or "COLUMN!=VALUE".
         skip_bad_rows: Count the rows that cannot be used, and carry on without them.
@@ -33,6 +35,8 @@ class ReadOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
     count: str | None = None
     propensity: str | None = None
     time: str | None = None
+    position: str | None = None
+    source: str | None = None
     ignore: tuple[str, ...] = ()
     where: tuple[str, ...] = ()
     skip_bad_rows: bool = False
