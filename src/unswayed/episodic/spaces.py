@@ -9,6 +9,7 @@ import numpy as np
 from unswayed.core.errors import InputError, import_extra
 
 Form = Literal["number", "tuple", "array"]
+IntegerType = Literal["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 
 
 class Numbering(NamedTuple):
@@ -17,13 +18,15 @@ class Numbering(NamedTuple):
     form: Form
     starts: tuple[int, ...]
     sizes: tuple[int, ...]
+    dtypes: tuple[IntegerType, ...] = ()  # of each part; none where all are int64
 
     @classmethod
     def of(cls, space: Any, what: str) -> Self:
         """For `Discrete`, a flat `MultiDiscrete`, or a `Tuple` of `Discrete`."""
         spaces = import_extra("gymnasium.spaces", "gymnasium")
         if isinstance(space, spaces.MultiDiscrete) and space.nvec.ndim == 1:
-            return cls("array", tuple(space.start.tolist()), tuple(space.nvec.tolist()))
+            starts, sizes = tuple(space.start.tolist()), tuple(space.nvec.tolist())
+            return cls("array", starts, sizes, _dtypes([space] * len(sizes)))
         parts = space.spaces if isinstance(space, spaces.Tuple) else [space]
         if not all(isinstance(part, spaces.Discrete) for part in parts):
             kind = "continuous (Box)" if isinstance(space, spaces.Box) else type(space).__name__
@@ -32,7 +35,8 @@ class Numbering(NamedTuple):
                 "Discrete (Gymnasium's Discretize wrappers make one)"
             )
         starts, sizes = tuple(int(p.start) for p in parts), tuple(int(p.n) for p in parts)
-        return cls("tuple" if isinstance(space, spaces.Tuple) else "number", starts, sizes)
+        form: Form = "tuple" if isinstance(space, spaces.Tuple) else "number"
+        return cls(form, starts, sizes, _dtypes(parts))
 
     @classmethod
     def of_environment(cls, env: Any) -> tuple[Self, Self]:
@@ -68,7 +72,18 @@ class Numbering(NamedTuple):
         raise InputError(f"the {what} is {element!r}; it should be from {self.span}, in integers")
 
     def element(self, number: int) -> Any:
+        """The element with this number, in the space's own dtype. An int64 is a Python `int`."""
         if self.form == "number":
-            return number + self.starts[0]
-        parts = np.add(np.unravel_index(number, self.sizes), self.starts)
-        return parts if self.form == "array" else tuple(parts.tolist())
+            number += self.starts[0]
+            return np.dtype(self.dtypes[0]).type(number) if self.dtypes else number
+        parts = np.add(np.unravel_index(number, self.sizes), self.starts).tolist()
+        if self.form == "array":
+            return np.array(parts, self.dtypes[0] if self.dtypes else np.int64)
+        if not self.dtypes:
+            return tuple(parts)
+        return tuple(np.dtype(d).type(part) for d, part in zip(self.dtypes, parts, strict=True))
+
+
+def _dtypes(spaces: Any) -> tuple[IntegerType, ...]:
+    names = tuple(space.dtype.name for space in spaces)
+    return () if set(names) == {"int64"} else names

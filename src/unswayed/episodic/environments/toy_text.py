@@ -1,7 +1,10 @@
 """Gymnasium environments that publish their transition table, as MDPs."""
 
+from collections.abc import Mapping
 from dataclasses import field
 from typing import Any
+
+import numpy as np
 
 from unswayed.core.errors import InputError, import_extra, unknown
 from unswayed.core.validation import Count
@@ -31,18 +34,52 @@ def from_gymnasium(
     """
     env = _make(env, {}) if isinstance(env, str) else env
     Numbering.of_environment(env)
-    if obstacle := why_no_table(env):
+    if obstacle := why_no_table(env) or _why_overridden(env.unwrapped, "reset"):
         raise InputError(f"{obstacle}; use `episodic.Agent`, which needs no table")
     horizon = step_limit(env) if horizon is None else horizon
     if horizon is None:
         raise InputError("this environment has no limit on steps; give a horizon")
+    return tabled_mdp(env, horizon, reward_range, return_bound)
+
+
+def tabled_mdp(
+    env: Any, horizon: int, reward_range: tuple[float, float] | None, return_bound: float | None
+) -> MDP:
+    """The MDP of an environment for which `why_no_table` finds no obstacle."""
     return MDP(
-        outcomes=env.unwrapped.P,
+        outcomes=_numbered_table(env.unwrapped),
         initial=env.unwrapped.initial_state_distrib,
         horizon=horizon,
         reward_range=reward_range,
         return_bound=return_bound,
     )
+
+
+def _numbered_table(bare: Any) -> list[list[list[tuple[Any, ...]]]]:
+    """`P`, whose keys and next states are the spaces' elements, with those numbered from 0."""
+    states, actions = Numbering.of_environment(bare)
+
+    def entries(table: Any, space: Numbering) -> list[Any]:
+        table = table if isinstance(table, Mapping) else dict(enumerate(table))
+        numbered = {space.number(key, "key"): entry for key, entry in table.items()}
+        return [numbered[number] for number in range(space.size)]
+
+    def outcome(chance: float, reached: Any, reward: float, ends: bool = False) -> tuple[Any, ...]:
+        return chance, 0 if ends else states.number(reached, "next state"), reward, ends
+
+    return [
+        [[outcome(*listed) for listed in outcomes] for outcomes in entries(row, actions)]
+        for row in entries(bare.P, states)
+    ]
+
+
+def _why_overridden(bare: Any, method: str) -> str | None:
+    """A table that came with one class says nothing of what a subclass's own method does."""
+    base = import_extra("gymnasium", "gymnasium").Env
+    owners = [kind for kind in (bare, *type(bare).__mro__[:-1]) if method in vars(kind)]
+    if len([kind for kind in owners if kind is not base]) > 1:
+        return f"{type(bare).__name__} overrides `{method}`, so its table may not describe it"
+    return None
 
 
 def why_no_table(env: Any) -> str | None:
@@ -52,11 +89,17 @@ def why_no_table(env: Any) -> str | None:
         return f"{type(bare).__name__} has no transition table (`P` and `initial_state_distrib`)"
     if getattr(bare, "fickle_passenger", False):
         return "Taxi's fickle passenger is not in its transition table"
+    if overridden := _why_overridden(bare, "step"):
+        return overridden
     while env is not bare:
         if not is_transparent(env):
             return f"the wrapper {type(env).__name__} is not in the transition table"
         env = env.env
-    return None
+    try:
+        fits = np.shape(bare.initial_state_distrib) in ((), (len(_numbered_table(bare)),))
+    except InputError, KeyError, TypeError:
+        fits = False
+    return None if fits else f"the table of {type(bare).__name__} does not match its spaces"
 
 
 def is_transparent(wrapper: Any) -> bool:

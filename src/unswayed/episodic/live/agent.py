@@ -174,13 +174,14 @@ class Agent:
             seed: For the first `env.reset`.
         """
         states, actions = Numbering.of_environment(env)
-        if (states, actions) != (self._states, self._actions):
+        if (states[:3], actions[:3]) != (self._states[:3], self._actions[:3]):
             raise InputError(
                 f"the environment has states {states.span} and actions {actions.span}, but the "
                 f"agent has states {self._states.span} and actions {self._actions.span}"
             )
         returns = np.zeros(check_count("episodes", episodes))
         seed = None if seed is None else check_seed(seed)
+        self._states, self._actions = states, actions  # for their dtypes
         self.reset()
         for episode in range(len(returns)):
             state, total = env.reset(seed=None if episode else seed)[0], 0.0

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from unswayed.core.errors import InputError
 from unswayed.core.validation import Count, Finite, explain
 from unswayed.episodic.environments.mdp import MDP
-from unswayed.episodic.environments.toy_text import from_gymnasium, is_transparent, why_no_table
+from unswayed.episodic.environments.toy_text import is_transparent, tabled_mdp, why_no_table
 from unswayed.episodic.game import Game
 from unswayed.episodic.model import check_range
 
@@ -45,7 +45,7 @@ def table_of(
         env = env.env
     obstacle = why_no_table(env)
     if obstacle is None:
-        mdp = from_gymnasium(env, horizon, reward_range=reward_range)
+        mdp = tabled_mdp(env, horizon, reward_range, None)
         return mdp, (mdp.game.lowest, mdp.game.highest)
     if reward_range is None:
         raise InputError(f"{obstacle}, so give reward_range, the least and most that a step pays")
