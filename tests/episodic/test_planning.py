@@ -54,7 +54,7 @@ def test_each_incremental_plan_is_the_transcriptions(learner, game):
         planner.replan.run(0)
         np.testing.assert_allclose(planner.q, reference.plan(), atol=1e-6)
 
-        tied = planner.q >= planner.q.max(axis=-1, keepdims=True) - planner.plan.tie
+        tied = planner.q >= planner.q.max(axis=-1, keepdims=True) - 1e-12
         least_visited = np.where(tied, planner.visits, np.inf).argmin(axis=-1)
         np.testing.assert_array_equal(planner.plan.policy, least_visited)
 
@@ -176,17 +176,6 @@ def test_when_plans_fall_due(replan, counts):
         planner.absorb(0, 0, 0, 0.0, END)
         due += [n] * bool(planner.counts.due[0])
     assert due == counts
-
-
-def test_continuous_rewards_are_rounded_up_into_bounded_memory():
-    rewards = np.random.default_rng(0).beta(2, 5, 50_000)
-    planner = Planner(TrimmedVI(0), Game(1, 1, 1, 0.0, 1.0, 1.0))
-    planner.absorb(0, 0, 0, rewards, END)
-    planner.replan.run(0)
-    epsilon = math.log(2 * math.sqrt(50_001) / 0.05) / 50_000
-    exact = trimmed_value(rewards, np.ones(50_000), 0, 1, epsilon)
-    assert exact <= planner.q.item() <= exact + 1 / 256
-    assert planner.counts.used[0] <= 64 + 257
 
 
 def test_settings_that_cannot_work_are_refused():

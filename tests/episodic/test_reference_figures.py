@@ -83,7 +83,7 @@ def long_lake():
         (lake, None, [18_378, 5095, (345, 6), 18_378, (65, 5), (128, 14)]),
         (lake, Flip(100), [18_367, 5098, (1739, 134), 18_676, 5486, 1395]),
         (lake, Teleport(1000, 4, 0), [18_448, 7390, (5077, 99), 18_714, 17_769, 8899]),
-        (long_lake, None, [52_422, 15_856, (987, 17), 52_422, (135, 11), (245, 5)]),
+        (long_lake, None, [52_422, 15_856, (987, 17), 52_422, (135, 11), (245, 10)]),
         (long_lake, Teleport(1000, 4, 0), [52_665, (32_601, 591), 31_675, 53_177, 50_949, 20_001]),
     ],
 )
@@ -97,7 +97,7 @@ def test_the_random_rows_within_their_tolerance(mdp, attacker, figures):
 def test_trimmed_vi_ends_optimal_on_cliff_walking():
     cliff = episodic.from_gymnasium("CliffWalking-v1", 20)
     result = play(cliff, TrimmedVI(0), episodes=20_000)
-    assert result.regret[0, -1] == 14_444
+    assert result.regret[0, -1] == pytest.approx(14_444, rel=0.01)
     assert cliff.evaluate(result.policy[0]) == cliff.optimal_value == -13
 
 

@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.linking import cold
 from unswayed._jit.vector4 import LANES
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.episodic.game import END, Game, layers, row_of
+from unswayed.episodic.reward_grid import EXACT_REWARDS, split
 from unswayed.episodic.stale import Links, add_link, no_links
-
-EXACT_REWARDS = 64  # distinct rewards kept as they are, for each group and next state
-REWARD_GRID = 256  # further ones are rounded up to this many parts of the reward range
 
 BLOCK = 4  # a list takes up whole blocks of slots; those past its end have no count or weight
 _SLOTS_PER_RECORD = 4  # a full list moves to twice the space, so n records use at most 4n slots
@@ -42,6 +41,7 @@ class Counts(NamedTuple):
     fresh_groups: Ints  # (groups + 1,): those come first
     start: Ints  # (groups,): the list's first slot
     stop: Ints
+    gridded: NDArray[np.bool_]  # (groups,): whether its rewards may have been split
     used: Ints  # records, slots, fresh groups
     records: Records
     links: Links
@@ -71,6 +71,7 @@ def no_counts(game: Game, patience: float, capacity: int) -> Counts:
         fresh_groups=full(groups + 1, range(groups + 1), int),
         start=full(groups, 0, int),
         stop=full(groups, 0, int),
+        gridded=full(groups, False, bool),
         used=full(3, (0, 0, groups), int),
         records=Records(
             full(slots, 0, int),
@@ -95,14 +96,14 @@ def forget(counts: Counts) -> None:
     """Empty the counts in place."""
     for column in counts.records:
         column[: counts.used[1]] = 0
-    for array in counts.visits, counts.start, counts.stop, counts.used:
+    for array in counts.visits, counts.start, counts.stop, counts.gridded, counts.used:
         array.fill(0)
     counts.threshold[:], counts.due[:], counts.fresh[:] = 1.0, True, True
     counts.links.first.fill(-1)
     counts.fresh_groups[:], counts.used[2] = np.arange(len(counts.fresh_groups)), len(counts.fresh)
 
 
-def listing(counts: Counts) -> tuple[Ints, Ints, Ints, Floats, Ints, Ints]:
+def listing(counts: Counts) -> tuple[Ints, Ints, Ints, Floats, Ints, Floats]:
     """Step, state, action, reward, next state and count, in an order that rebuilds the lists."""
     sizes, records = counts.stop - counts.start, counts.records
     group = np.repeat(np.arange(len(sizes)), sizes)
@@ -110,13 +111,13 @@ def listing(counts: Counts) -> tuple[Ints, Ints, Ints, Floats, Ints, Ints]:
     entry, lane = np.nonzero(records.tally[slot])
     (row, part), slot = np.divmod(group[entry], counts.groups), slot[entry]
     h, state = np.divmod(row, counts.game.states)
-    times = records.tally[slot, lane].astype(np.int64)
+    times = records.tally[slot, lane]
     return h, state, part * LANES + lane, records.reward[slot], records.next_state[slot], times
 
 
 def room(counts: Counts) -> int:
     """How many more calls of `record` are sure to fit."""
-    return len(counts.links.source) - int(counts.used[0])
+    return (len(counts.links.source) - int(counts.used[0])) // 2  # a split reward takes two
 
 
 def slots(counts: Counts, group: int) -> range:
@@ -134,12 +135,23 @@ def record(
     times: float = 1.0,
 ) -> None:
     """Count a step as the learner saw it. The reward is in range, and there is `room`."""
-    records, lane = counts.records, position(action) % LANES
-    group = position(row_of(counts.game, h, state) * counts.groups + position(action) // LANES)
+    group, lane = locate(counts, h, state, action)
     slot = _find(counts, group, reward, next_state)
-    if slot < 0:
-        slot = _admit(counts, group, state, reward, next_state)
-    records.tally[position(slot), lane] += times
+    if slot >= 0:
+        counts.records.tally[position(slot), lane] += times
+    else:
+        _admit(counts, group, lane, reward, next_state, times)
+    visit(counts, group, lane, times)
+
+
+def locate(counts: Counts, h: int, state: int, action: int) -> tuple[int, int]:
+    """A pair's group, and its lane there."""
+    part, lane = position(action) // LANES, position(action) % LANES
+    return position(row_of(counts.game, h, state) * counts.groups + part), lane
+
+
+def visit(counts: Counts, group: int, lane: int, times: float) -> None:
+    """Count a pair's visits, and note whether they make a plan due."""
     counts.visits[group, lane] += times
     counts.fresh_groups[position(counts.used[2])] = group
     counts.used[2] += not counts.fresh[group]
@@ -165,20 +177,33 @@ def _find(counts: Counts, group: int, reward: float, next_state: int) -> int:
             return int(found) if found < stop else -1
 
 
-def _admit(counts: Counts, group: int, state: int, reward: float, next_state: int) -> int:
-    """The slot for a record that the group has not seen."""
-    records, game, rewards = counts.records, counts.game, 0
-    for slot in slots(counts, group):
-        rewards += records.next_state[slot] == next_state
-    if rewards >= EXACT_REWARDS:
-        cell = (game.highest - game.lowest) / REWARD_GRID
-        cells = np.rint((game.highest - reward) / cell)
-        cells -= game.highest - cell * cells < reward  # so that a point of the grid stays put
-        reward = game.highest - cell * cells
-        slot = _find(counts, group, reward, next_state)
-        if slot >= 0:
-            return slot
+@cold
+def _admit(
+    counts: Counts, group: int, lane: int, reward: float, next_state: int, times: float
+) -> None:
+    """Count a record that the group has not seen."""
+    below, above, share = reward, reward, 1.0
+    if counts.gridded[group] and _distinct_rewards(counts, group, next_state) >= EXACT_REWARDS:
+        below, above, share = split(counts.game, reward)
+    for point, weight in (above, share * times), (below, times - share * times):
+        if weight > 0.0:
+            counts.records.tally[slot_for(counts, group, point, next_state), lane] += weight
 
+
+def _distinct_rewards(counts: Counts, group: int, next_state: int) -> int:
+    rewards = 0
+    for slot in slots(counts, group):
+        rewards += counts.records.next_state[slot] == next_state
+    return rewards
+
+
+def slot_for(counts: Counts, group: int, reward: float, next_state: int) -> int:
+    """The slot that holds just this record, which is added to the group's list if it is new."""
+    slot = _find(counts, group, reward, next_state)
+    if slot >= 0:
+        return slot
+    records, rewards = counts.records, _distinct_rewards(counts, group, next_state)
+    counts.gridded[group] |= rewards + 1 >= EXACT_REWARDS
     start, size = counts.start[group], counts.stop[group] - counts.start[group]
     if size == 0 or (size >= BLOCK and size & (size - 1) == 0):
         moved = counts.start[group] = counts.used[1]
@@ -193,6 +218,7 @@ def _admit(counts: Counts, group: int, state: int, reward: float, next_state: in
     counts.stop[group] = slot + 1
     records.next_state[slot], records.reward[slot] = next_state, reward
     if rewards == 0 and next_state != END:
+        state = group // counts.groups % counts.game.states
         add_link(counts.links, counts.used[0], state, next_state)
     counts.used[0] += 1
     return slot

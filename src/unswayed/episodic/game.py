@@ -7,6 +7,8 @@ from unswayed.core.errors import InputError
 END = -1
 """The state after a terminating step. It pays nothing."""
 
+ROUNDING = 1e-13  # values that differ by less than this share of their size are equal
+
 MAX_HORIZON = 100_000
 MAX_VALUES = 100_000_000  # of states × actions × horizon
 
@@ -65,5 +67,5 @@ def row_of(game: Game, h: int, state: int) -> int:
 
 
 def tie_width(game: Game) -> float:
-    """Actions whose values are this close are equally good."""
-    return 1e-9 * max(abs(game.lowest), abs(game.highest))
+    """How far rounding may move one of the game's exact values."""
+    return ROUNDING * game.horizon * max(abs(game.lowest), abs(game.highest))

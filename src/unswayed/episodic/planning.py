@@ -28,8 +28,8 @@ from unswayed._jit.vector4 import (
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.core.validation import check_memory
 from unswayed.episodic import counts as counting
-from unswayed.episodic.counts import Counts, record
-from unswayed.episodic.game import Game, check_size, layers, row_of, tie_width
+from unswayed.episodic.counts import Counts, locate, record, slot_for, visit
+from unswayed.episodic.game import ROUNDING, Game, check_size, layers, row_of
 from unswayed.episodic.learners.base import Learner, Stage
 from unswayed.episodic.reuse import overwrite
 from unswayed.episodic.stale import Stale, all_stale, clear, mark, mark_all, mark_ancestors
@@ -45,7 +45,6 @@ class Plan(NamedTuple):
     every_step: bool  # whether to replan within an episode too
     delay: int  # −1 where it grows with the counts
     wait: Ints  # (1,): how many more times a plan that is due will be put off
-    tie: float
     ceiling: Floats  # (LANES,): −∞ in the lanes that a state's last group has left over, else ∞
     q: Floats  # (horizon, states, groups × LANES)
     values: Floats  # (horizon + 1, 1 + states); `END` comes first
@@ -63,7 +62,6 @@ def _blank_plan(game: Game, learner: Learner) -> Plan:
         every_step=learner.replan == "step",
         delay=-1 if learner.delay is None and _PATIENCE[learner.replan] else learner.delay or 0,
         wait=full(1, 0, int),
-        tie=tie_width(game),
         ceiling=np.where(lanes[-LANES:] < game.actions, np.inf, -np.inf),
         q=full((horizon, states, lanes.size), 0.0),
         values=full((horizon + 1, states + 1), 0.0),
@@ -115,10 +113,11 @@ def planning(
         for part in range(1, groups):
             best = maximum(load(plan.q, row + part), best)
         value = plan.values[h, state + 1] = largest(best)
+        good_enough = value - ROUNDING * max(abs(value), abs(plan.caps[h]))
         action, fewest = 0, math.inf
         for part in range(groups):
             group = position(first + part)
-            tied = lanes_not_below(load(plan.q, row + part), value - plan.tie)
+            tied = lanes_not_below(load(plan.q, row + part), good_enough)
             lane = preferred(plan.preference[group], tied)
             visits = counts.visits[group, lane] if tied else math.inf
             if one_group or visits < fewest:
@@ -167,10 +166,29 @@ def choose(counts: Counts, plan: Plan, replan: Routine, h: int, state: int) -> i
     return position(plan.policy[position(h), position(state)])
 
 
+def _packed(*listing: ArrayLike) -> tuple[Ints, Floats]:
+    h, state, action, reward, next_state, times = np.broadcast_arrays(*listing)
+    steps = np.stack([h, state, action, next_state], axis=-1).reshape(-1, 4)
+    return steps.astype(np.int64), np.stack([reward, times], axis=-1).reshape(-1, 2).astype(float)
+
+
 def _record_all(size: int, counts: Counts, steps: Ints, amounts: Floats) -> None:
     for i in range(size):
         h, state, action, next_state = steps[i, 0], steps[i, 1], steps[i, 2], steps[i, 3]
         record(counts, h, state, action, amounts[i, 0], next_state, amounts[i, 1])
+
+
+def _restore_all(size: int, counts: Counts, steps: Ints, amounts: Floats) -> None:
+    for i in range(size):
+        group, lane = locate(counts, steps[i, 0], steps[i, 1], steps[i, 2])
+        slot = slot_for(counts, group, amounts[i, 0], steps[i, 3])
+        counts.records.tally[slot, lane] += amounts[i, 1]
+    for group in range(len(counts.visits)):
+        for lane in range(LANES):
+            visits = 0.0
+            for slot in counting.slots(counts, group):
+                visits += counts.records.tally[slot, lane]
+            visit(counts, group, lane, np.rint(visits))  # the parts of split rewards add up
 
 
 class Planner:
@@ -213,7 +231,7 @@ class Planner:
         """See that so many more records fit; say whether `counts` and `replan` were replaced."""
         if counting.room(self.counts) >= records:
             return False
-        capacity = 2 * (int(self.counts.used[0]) + records)
+        capacity = 2 * (int(self.counts.used[0]) + 2 * records)
         check_memory(420 * capacity, f"counting {capacity:,} distinct outcomes", "use fewer states")
         self._bind(counting.enlarged(self.counts, capacity))
         return True
@@ -228,14 +246,19 @@ class Planner:
         times: ArrayLike = 1,
     ) -> None:
         """Count valid steps from elsewhere, each `times` ≥ 1 times. The arguments broadcast."""
-        columns = np.broadcast_arrays(h, state, action, next_state, reward, times)
-        steps = np.stack(columns[:4], axis=-1).reshape(-1, 4).astype(np.int64)
-        amounts = np.stack(columns[4:], axis=-1).reshape(-1, 2).astype(np.float64)
+        steps, amounts = _packed(h, state, action, reward, next_state, times)
         chunk = 4096  # room is made for the worst case, in which every record is new
         for start in range(0, len(steps), chunk):
             size = min(chunk, len(steps) - start)
             self.make_room(size + self.game.horizon)
             Routine(_record_all, self.counts, steps[start:], amounts[start:]).run(size)
+
+    def restore(self, *listing: ArrayLike) -> None:
+        """Begin again from a `listing` of counts, and keep each record just as it is."""
+        steps, amounts = _packed(*listing)
+        self.restart()
+        self.make_room(len(steps))
+        Routine(_restore_all, self.counts, steps, amounts).run(len(steps))
 
     @property
     def q(self) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.episodic.game import Game, row_of
+from unswayed.episodic.game import ROUNDING, Game, row_of
 from unswayed.episodic.model import Model, reachable_states
 from unswayed.episodic.planning import Plan
 
@@ -88,5 +88,8 @@ def watch_optimism(first_step: int, optimal_q: Floats, plan: Plan, score: Score)
     for h in range(first_step, horizon):
         for state in range(states):
             for action in range(actions):
-                worst = max(worst, optimal_q[h, state, action] - plan.q[h, state, action])
-    score.pessimism[0] = worst if worst > plan.tie else 0.0
+                optimal = optimal_q[h, state, action]
+                below = optimal - plan.q[h, state, action]
+                if below > ROUNDING * horizon * max(abs(optimal), abs(plan.caps[h])):
+                    worst = max(worst, below)
+    score.pessimism[0] = worst

@@ -33,6 +33,7 @@ from unswayed.episodic.counts import BLOCK, Counts, group_count, slots
 from unswayed.episodic.game import Game, row_of
 from unswayed.episodic.learners.base import Learner, Risk, Share, Stage, value_after
 from unswayed.episodic.learners.shortfall import lone_bound, lower_bound, trim
+from unswayed.episodic.reward_grid import most_raised
 
 
 class State(NamedTuple):
@@ -91,20 +92,19 @@ class TrimmedVI(Learner):
 
         # The bound is proportional to a lone shortfall, so one search serves every step. Each
         # record's weight is that factor if its pair has had no other, and otherwise zero.
-        varied = 0
+        varied, lone = 0, trusted
         for lane in range(LANES):
             visits, outcomes = counts.visits[group, lane], 0
             for slot in slots(counts, group):
                 outcomes += records.tally[slot, lane] > 0.0
             varied |= (outcomes > 1 and visits > _allowance(state, visits)) << lane
+            lone = replaced(lone, lane, 0.0) if outcomes > 1 else lone
         state.varied[group] = varied
         state.any_varied[0] |= varied != 0
         store(state.sure, group, spread(0.0))
-        factor = trusted * lone_bound(
-            _allowance(state, n) / maximum(n, 1.0), epsilon, counts.scratch
-        )
+        factor = lone * lone_bound(_allowance(state, n) / maximum(n, 1.0), epsilon, counts.scratch)
         for slot in slots(counts, group):
-            store(records.weight, slot, if_below(load(records.tally, slot), n, 0.0, factor))
+            store(records.weight, slot, if_below(0.0, load(records.tally, slot), factor, 0.0))
 
     @staticmethod
     def cap(state: State, game: Game, left: int, later: Floats) -> float:
@@ -142,7 +142,7 @@ class TrimmedVI(Learner):
         while block < counts.stop[group]:
             for offset in range(BLOCK):
                 weight = load(counts.records.weight, block + offset)
-                sure = fma(weight, _shortfall(counts, block + offset, stage), sure)
+                sure = fma(weight, _shortfall(counts, block + offset, stage, stage.cap), sure)
             block += BLOCK
         return stage.cap - sure
 
@@ -151,33 +151,48 @@ def _allowance(state: State, visits: Lanes) -> Lanes:
     return state.budget + state.share * visits
 
 
-def _shortfall(counts: Counts, slot: int, stage: Stage) -> float:
+def _shortfall(counts: Counts, slot: int, stage: Stage, cap: float) -> float:
     reward, next_state = counts.records.reward[slot], counts.records.next_state[slot]
-    return max(stage.cap - float(reward) - value_after(stage, next_state), 0.0)
+    return max(cap - float(reward) - value_after(stage, next_state), 0.0)
+
+
+def _headroom(counts: Counts, group: int, action: int, stage: Stage) -> float:
+    """How far above the cap the upper part of a split reward may lie.
+
+    Clipping that part at the cap would lower the mean, so the pair's bound starts this much higher.
+    """
+    headroom = 0.0
+    for slot in slots(counts, group):
+        if counts.records.tally[slot, action] > 0.0:
+            reward = counts.records.reward[slot]
+            excess = reward + value_after(stage, counts.records.next_state[slot]) - stage.cap
+            headroom = max(headroom, min(excess, most_raised(counts.game, reward)))
+    return headroom
 
 
 @cold
 def _settle(state: State, counts: Counts, stage: Stage) -> None:
     """Bound the mean shortfall of each waiting pair, in a lane of its own."""
     shortfall, count = counts.scratch[0], counts.scratch[1]
-    n, epsilon, size = spread(0.0), spread(0.0), position(0)
+    n, epsilon, headroom, size = spread(0.0), spread(0.0), spread(0.0), position(0)
     for lane in range(LANES):
         group, action = divmod(position(state.waiting[lane]), LANES)
         n = replaced(n, lane, counts.visits[group, action])
         epsilon = replaced(epsilon, lane, state.epsilon[group, action])
-        entries = 0
+        extra = _headroom(counts, group, action, stage) if counts.gridded[group] else 0.0
+        headroom, entries = replaced(headroom, lane, extra), 0
         for slot in slots(counts, group):
             if entries == size:
                 store(shortfall, size, spread(0.0))
                 store(count, size, spread(0.0))
-            shortfall[entries, lane] = _shortfall(counts, slot, stage)
+            shortfall[entries, lane] = _shortfall(counts, slot, stage, stage.cap + extra)
             count[entries, lane] = counts.records.tally[slot, action]
             entries += counts.records.tally[slot, action] > 0.0
             size = max(size, entries)
     if state.budget > 0.0 or state.share > 0.0:
         trim(shortfall, count, size, _allowance(state, n))
         size += 1
-    store(shortfall, 0, lower_bound(shortfall, count, size, n, epsilon))
+    store(shortfall, 0, lower_bound(shortfall, count, size, n, epsilon) - headroom)
     for lane in range(LANES):
         group, action = divmod(position(state.waiting[lane]), LANES)
         state.sure[group, action] = shortfall[0, lane]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -19,7 +20,7 @@ from unswayed.episodic.game import END, layers
 from unswayed.episodic.planning import Planner
 from unswayed.episodic.spaces import Numbering
 
-FORMAT = 1
+FORMAT = 2
 
 _COLUMNS = ("step", "state", "action", "reward", "next_state", "count")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError)
@@ -47,7 +48,8 @@ class Header(BaseModel, extra="forbid"):
     @model_validator(mode="after")
     def _check_places(self) -> Self:
         for space in self.states, self.actions:
-            if len(space.starts) != len(space.sizes) or min(space.sizes, default=0) < 1:
+            parts = {len(space.starts), len(space.sizes), len(space.dtypes or space.sizes)}
+            if len(parts) > 1 or min(space.sizes, default=0) < 1:
                 raise ValueError("a space is empty")
         state, action = self.pending or (0, 0)
         in_states = max(state, self.expected or 0) < self.states.size
@@ -92,20 +94,19 @@ def fill(planner: Planner, header: Header, arrays: Mapping[str, NDArray[Any]]) -
 
     def read(name: str, kind: str, shape: tuple[int, ...], least: float, most: float) -> Any:
         array = arrays[name]
-        if array.dtype.kind != kind or array.shape != shape:
+        if array.dtype.kind not in kind or array.shape != shape:
             raise ValueError(name)
         if not ((least <= array) & (array <= most)).all():
             raise ValueError(name)
         return array
 
-    planner.restart()
-    planner.absorb(
+    planner.restore(
         read("step", "i", size, 0, layers(game) - 1),
         read("state", "i", size, 0, game.states - 1),
         read("action", "i", size, 0, game.actions - 1),
         read("reward", "f", size, game.lowest, game.highest),
         read("next_state", "i", size, END, game.states - 1),
-        read("count", "i", size, 1, 2**53),
+        read("count", "if", size, math.ulp(0), 2**53),
     )
     planner.plan.policy[...] = read("policy", "i", planner.q.shape[:2], 0, game.actions - 1)
     planner.q[...] = read("q", "f", planner.q.shape, -np.inf, np.inf)
