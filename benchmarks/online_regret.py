@@ -129,6 +129,6 @@ if __name__ == "__main__":
     header = ["Learner", "Rare, bad", "Rare, good", "New, bad", "New, good"]
     header += ["Bad arm's pulls: rare / always there", "Regret under ZeroBest"]
     learners = *OTHERS, *with_budget(10), *with_budget(BUDGET)
-    print_table(header, (arms_row(one) for one in learners if one.implements("choose_among")))
+    print_table(header, (arms_row(one) for one in learners if one.capabilities.subsets))
     plain = bandits.Thompson(), bandits.UCB1(), bandits.Exp3(), bandits.TsallisINF()
     print_table(["Learner", "With a window", "Clicks applied at once"], map(clicks_row, plain))

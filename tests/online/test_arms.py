@@ -6,7 +6,7 @@ import pytest
 from tests.online.helpers import LEARNERS, MEANS, each, fresh, members, play, statistic
 from unswayed import InputError, Policy, bandits
 
-FLEXIBLE = [learner for learner in LEARNERS if learner.implements("choose_among")]
+FLEXIBLE = [learner for learner in LEARNERS if learner.capabilities.subsets]
 RIGID = [learner for learner in LEARNERS if learner not in FLEXIBLE]
 
 

@@ -5,7 +5,7 @@ from unswayed.bandits import attackers, environments, learners
 from unswayed.bandits.attackers import *  # noqa: F403
 from unswayed.bandits.conformance import ConformanceError, check
 from unswayed.bandits.environments import *  # noqa: F403
-from unswayed.bandits.game import Game, Pull, Ticket
+from unswayed.bandits.game import Game, Offer, Pull, Ticket, is_offered
 from unswayed.bandits.learners import *  # noqa: F403
 from unswayed.bandits.result import Result
 from unswayed.bandits.routing import FloodLink, Routing
@@ -17,6 +17,7 @@ __all__ = [
     "ConformanceError",
     "FloodLink",
     "Game",
+    "Offer",
     "Pull",
     "PythonLearner",
     "Result",
@@ -25,6 +26,7 @@ __all__ = [
     "Ticket",
     "check",
     "from_river",
+    "is_offered",
     "lanewise",
     "normal",
     "simulate",

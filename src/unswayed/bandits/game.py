@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from unswayed.core.arrays import Floats, Ints, full
+
 MAX_ARMS = 1_000_000
 
 
@@ -13,6 +15,36 @@ class Game(NamedTuple):
     horizon: int | None = None  # None for a learner that is served, or simulated as served
     span: float = 1.0  # the user's reward units in one scaled unit; divide a budget by it
     first_run: int = 0  # the number of the batch's run 0 in the whole simulation
+
+
+class Offer(NamedTuple):
+    """What a learner chooses from, and what it knows of the visit.
+
+    Attributes:
+        availability: (arms,), to be read only if `restricted`. It is 0 for an arm that is
+            unavailable now, and otherwise 1 plus the number of choices learned from at which the
+            arm was available.
+        restricted: Not empty once an arm has been unavailable or has been added. It is a tuple
+            so that the compiler knows, and leaves out the branch that is not taken.
+        context: (runs, features), for a contextual learner with a model for each arm.
+        features: (runs, features, arms), for one with a model that the arms share.
+    """
+
+    availability: Ints
+    restricted: tuple[int, ...]
+    context: Floats
+    features: Floats
+
+
+def blank_offer(runs: int, arms: int, restricted: bool = False) -> Offer:
+    """Every arm, with no features."""
+    availability = full(arms * restricted, 1, int)
+    return Offer(availability, (0,) * restricted, full((runs, 0), 0.0), full((runs, 0, arms), 0.0))
+
+
+def is_offered(offer: Offer, arm: int) -> bool:
+    """Whether the learner may choose this arm."""
+    return len(offer.restricted) == 0 or bool(offer.availability[arm] > 0)
 
 
 class Ticket(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from unswayed.bandits.engine.loop import Trace
+from unswayed.bandits.engine.buffers import Trace
 from unswayed.core import result
 from unswayed.core.arrays import Floats, Ints
 

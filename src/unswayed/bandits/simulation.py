@@ -7,7 +7,7 @@ import numpy as np
 
 from unswayed._jit.across_runs import LANES, WIDEST_BATCH, is_lanewise
 from unswayed.bandits.attackers.base import Attacker
-from unswayed.bandits.engine.loop import Trace
+from unswayed.bandits.engine.buffers import Trace
 from unswayed.bandits.engine.wiring import Batch, Keys
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
-from unswayed.bandits.engine.loop import Round
+from unswayed.bandits.engine.buffers import Round
 from unswayed.bandits.game import Game, Ticket, is_impossible
 from unswayed.bandits.learners.base import Learner
 from unswayed.core.arrays import Ints, Words

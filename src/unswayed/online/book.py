@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from unswayed._jit.intrinsics import call
 from unswayed._jit.routine import Routine
-from unswayed.bandits.engine.loop import Tickets
+from unswayed.bandits.engine.buffers import Tickets
 from unswayed.core.arrays import Floats, Ints, Words, position
 
 CHUNK = 2048  # the most decisions or rewards that one call of a kernel takes

@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 
 from unswayed._jit.intrinsics import call
 from unswayed._jit.routine import Routine
-from unswayed.bandits.engine import loop
-from unswayed.bandits.game import Game
+from unswayed.bandits.engine.learner_stages import LearnerRoutines
+from unswayed.bandits.game import Game, blank_offer
 from unswayed.bandits.learners.base import Learner, Statistics
 from unswayed.core.arrays import Floats, Ints, Words
 from unswayed.core.errors import InputError
-from unswayed.core.streams import Stream
 from unswayed.online.book import Pupil, Tally
 
 
@@ -48,51 +47,15 @@ def record_offer(shelf: Shelf) -> None:
         shelf.missed_share[arm] = share if share > 1e-30 else 0.0  # subnormal numbers are slow
 
 
-def choosing_among(learner: Learner) -> loop.Stage:
-    choose_among = learner.choose_among
-
-    def stage(
-        t: int, state: Any, counters: Words, tickets: loop.Tickets, shelf: Shelf, keep_up: Routine
-    ) -> None:
-        count_offers(shelf)
-        ticket = choose_among(state, 0, t, shelf.offers, Stream(counters, 0))
-        if not (0 <= ticket.arm < len(shelf.available) and shelf.available[ticket.arm]):
-            raise ValueError("the learner chose an arm that is not available")
-        tickets.arm[0] = ticket.arm
-        tickets.probability[0] = ticket.probability
-        tickets.tag[0] = ticket.tag
-        record_offer(shelf)
-        call(keep_up, t)
-
-    return stage
+def offering(t: int, shelf: Shelf, choose: Routine) -> None:
+    count_offers(shelf)
+    call(choose, t)
+    record_offer(shelf)
 
 
-def peeking(learner: Learner) -> loop.Stage:
-    probabilities = learner.probabilities
-
-    def stage(t: int, state: Any, out: Floats) -> None:
-        probabilities(state, 0, t, out)
-
-    return stage
-
-
-def peeking_among(learner: Learner) -> loop.Stage:
-    probabilities_among = learner.probabilities_among
-
-    def stage(t: int, state: Any, shelf: Shelf, out: Floats) -> None:
-        count_offers(shelf)
-        probabilities_among(state, 0, t, shelf.offers, out)
-
-    return stage
-
-
-def rebuilding(learner: Learner) -> loop.Stage:
-    rebuild = learner.rebuild
-
-    def stage(t: int, state: Any) -> None:
-        rebuild(state, 0, t)
-
-    return stage
+def peeking(t: int, shelf: Shelf, peek: Routine) -> None:
+    count_offers(shelf)
+    call(peek, t)
 
 
 class Player:
@@ -102,37 +65,37 @@ class Player:
         self, learner: Learner, arms: int, span: float, counters: Words, tally: Tally
     ) -> None:
         self.learner, self.counters = learner, counters
-        self.state = learner.start(Game(runs=1, arms=arms, span=span))
+        game = Game(runs=1, arms=arms, span=span)
+        self.state = learner.start(game)
         self.chances = np.zeros(arms)
         offers, missed = np.zeros(arms, np.int64), np.zeros(arms, np.int64)
         self.shelf = Shelf(np.ones(arms, bool), offers, missed, np.zeros(arms), tally)
-        tickets, observed = loop.blank_tickets(1), np.zeros(1)
-        self.choose, update = loop.learner_routines(
-            learner, self.state, counters, tickets, observed, arms
-        )
-        self.pupil = Pupil(tickets, observed, update)
+        self._routines = bound = LearnerRoutines(learner, self.state, counters, game)
+        self._every_arm = blank_offer(1, arms)
+        self._some_arms = blank_offer(1, arms, restricted=True)._replace(availability=offers)
+        self.choose = bound.choose(self._every_arm)
+        self.pupil = Pupil(bound.tickets, bound.observed, bound.update)
 
-    def require(self, method: str, wish: str) -> None:
-        if not self.learner.implements(method):
-            raise InputError(f"{self.learner!r} cannot {wish}: it has no sound `{method}`")
+    def require(self, capability: str, wish: str) -> None:
+        if not getattr(self.learner.capabilities, capability):
+            raise InputError(f"{self.learner!r} cannot {wish}")
 
     @cached_property
     def choose_among(self) -> Routine:
-        self.require("choose_among", "choose among only some of its arms")
-        tickets, arms = self.pupil.tickets, len(self.chances)
-        keep_up = Routine(loop.keeping_up(self.learner), self.state, tickets, arms)
-        stage = choosing_among(self.learner)
-        return Routine(stage, self.state, self.counters, tickets, self.shelf, keep_up)
+        self.require("subsets", "choose among only some of its arms")
+        return Routine(offering, self.shelf, self._routines.choose(self._some_arms))
 
     @cached_property
     def peek(self) -> Routine:
         self.require("probabilities", "report its probabilities")
-        return Routine(peeking(self.learner), self.state, self.chances)
+        return self._routines.probabilities(self._every_arm, self.chances)
 
     @cached_property
     def peek_among(self) -> Routine:
-        self.require("probabilities_among", "report probabilities for only some of its arms")
-        return Routine(peeking_among(self.learner), self.state, self.shelf, self.chances)
+        self.require("subsets", "report probabilities for only some of its arms")
+        self.require("probabilities", "report its probabilities")
+        peek = self._routines.probabilities(self._some_arms, self.chances)
+        return Routine(peeking, self.shelf, peek)
 
     def statistics(self) -> Statistics:
         return self.learner.statistics(self.state)
@@ -141,14 +104,14 @@ class Player:
         self.learner.restore(self.state, saved)
         if self.learner.implements("rebuild"):
             made = int(self.shelf.tally.decisions[0])
-            Routine(rebuilding(self.learner), self.state).run(made)
+            self._routines.rebuild.run(made)
 
     def inherit(self, other: Player, kept: Ints) -> None:
         """Take over the arms `kept` of `other` as the first arms. Any further ones are new."""
         if len(kept) < len(self.chances):
-            self.require("choose_among", "add arms")
-        elif not self.learner.retires_arms:
-            self.require("choose_among", "retire arms")
+            self.require("subsets", "add arms")
+        else:
+            self.require("retires_arms", "retire arms")
         old, fresh = other.statistics(), self.statistics()
         if not old.per_arm:
             raise InputError(f"{self.learner!r} cannot add or retire arms: no `per_arm` statistics")

@@ -5,10 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from unswayed import bandits
-from unswayed._jit.routine import Routine
-from unswayed.bandits.engine import loop
+from unswayed.bandits.engine.learner_stages import LearnerRoutines
+from unswayed.bandits.game import blank_offer
 from unswayed.core.streams import Role, stream_keys
-from unswayed.online.player import peeking, rebuilding
 
 # Each layout of the kernels is compiled apart, so the tests keep to one size for each.
 FEW, MANY = 5, 40
@@ -34,24 +33,27 @@ EVERY = [
 class ByHand:
     def __init__(self, learner, arms, horizon=None, seed=0, span=1.0):
         self.learner, self.arms, self.t = learner, arms, 0
-        self.state = learner.start(bandits.Game(1, arms, horizon, span))
-        self._tickets, self._observed = loop.blank_tickets(1), np.zeros(1)
-        self._chances = np.zeros(arms)
+        game = bandits.Game(1, arms, horizon, span)
+        self.state = learner.start(game)
+        self._chances, self._offer = np.zeros(arms), blank_offer(1, arms)
         counters = stream_keys(seed, Role.LEARNER, range(1))
-        self._choose, self._update = loop.learner_routines(
-            learner, self.state, counters, self._tickets, self._observed, arms
-        )
+        self.routines = LearnerRoutines(learner, self.state, counters, game)
+        self._tickets, self._observed = self.routines.tickets, self.routines.observed
+        self._choose, self._update = self.routines.choose(self._offer), self.routines.update
 
     def choose(self):
         self.t += 1
         self._choose.run(self.t)
         return bandits.Ticket(*(column[0].item() for column in self._tickets))
 
-    def update(self, ticket, reward):
+    def hand(self, routine, ticket, reward=0.0):
         for column, value in zip(self._tickets, ticket, strict=True):
             column[0] = value
         self._observed[0] = reward
-        self._update.run(self.t)
+        routine.run(self.t)
+
+    def update(self, ticket, reward):
+        self.hand(self._update, ticket, reward)
 
     def play(self, rewards):
         """A round for each row of `rewards`; returns the arms."""
@@ -64,7 +66,7 @@ class ByHand:
 
     @cached_property
     def _peek(self):
-        return Routine(peeking(self.learner), self.state, self._chances)
+        return self.routines.probabilities(self._offer, self._chances)
 
     def probabilities(self):
         self._peek.run(self.t + 1)
@@ -76,7 +78,7 @@ class ByHand:
     def restore(self, statistics, t):
         self.t = t
         self.learner.restore(self.state, statistics)
-        Routine(rebuilding(self.learner), self.state).run(t)
+        self.routines.rebuild.run(t)
 
 
 def uneven_rewards(rounds, arms, seed=1):

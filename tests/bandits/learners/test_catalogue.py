@@ -8,7 +8,8 @@ import pytest
 
 from tests.bandits.learners.driving import EVERY, FEW, MANY, ByHand, uneven_rewards
 from unswayed import bandits
-from unswayed.bandits.engine import loop
+from unswayed.bandits.engine.learner_stages import LearnerRoutines
+from unswayed.bandits.game import blank_offer
 from unswayed.bandits.learners.base import arrays_of
 from unswayed.core.streams import Role, stream_keys
 
@@ -38,10 +39,15 @@ def test_seeds_differ_and_repeat(learner):
 @every_learner
 def test_ties_are_broken_fairly_and_differently_in_each_run(learner):
     runs = 3001  # not whole vectors, which would compile every learner again
-    tickets, played = loop.blank_tickets(runs), []
+    game, played = bandits.Game(runs, 3), []
     counters = stream_keys(0, Role.LEARNER, range(runs))
-    state = learner.start(bandits.Game(runs, 3))
-    choose, update = loop.learner_routines(learner, state, counters, tickets, np.ones(runs), 3)
+    routines = LearnerRoutines(learner, learner.start(game), counters, game)
+    choose, update, tickets = (
+        routines.choose(blank_offer(runs, 3)),
+        routines.update,
+        routines.tickets,
+    )
+    routines.observed[:] = 1.0
     for t in range(1, 201):
         choose.run(t)
         if t == 1 and not isinstance(learner, bandits.Thompson):

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.environments.base import Environment
@@ -27,6 +27,20 @@ class Schedule(NamedTuple):
 
 
 ALWAYS = Schedule(0, 1, 1)
+
+
+class Capabilities(NamedTuple):
+    """What kind of attacker it is. The audit picks its attacks by these.
+
+    Attributes:
+        threat: Whether it changes real visitors' rewards, or sends visits of its own.
+        targets: It promotes the arm given as `target`.
+        oblivious: It is asked about every arm in every round, which is slow with many arms.
+    """
+
+    threat: Literal["tampering", "bots"]
+    targets: bool
+    oblivious: bool
 
 
 class Attacker(Component):
@@ -54,6 +68,11 @@ class Attacker(Component):
     def schedule(self) -> Schedule:
         """The rounds in which `corrupt` is asked. `observe` is told of the others too."""
         return Schedule(self.after, self.burst, self.burst + self.pause)
+
+    @classmethod
+    def capabilities(cls) -> Capabilities:
+        """What kind of attacker this is."""
+        return Capabilities("tampering", "target" in cls.__dataclass_fields__, cls.oblivious)
 
     @classmethod
     def applies_to(cls, environment: Environment) -> bool:

@@ -8,6 +8,7 @@ from unswayed._jit.linking import checking_bounds
 from unswayed._jit.routine import Routine
 from unswayed.bandits.conformance.faults import chance_error, require
 from unswayed.bandits.engine import loop
+from unswayed.bandits.engine.buffers import blank_outcomes
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game
 from unswayed.core.arrays import Floats, full
@@ -29,7 +30,7 @@ def check_environment(environment: Environment, rounds: int) -> None:
     totals = np.broadcast_to(totals, (runs, rounds, arms))
 
     tried = np.unique(np.linspace(0, arms - 1, min(arms, 32)).astype(int))
-    asked, outcomes = full(runs, 0, int), loop.blank_outcomes(runs)
+    asked, outcomes = full(runs, 0, int), blank_outcomes(runs)
     keys, counters = stream_keys(0, Role.ENVIRONMENT, range(runs)), full(runs, 0, np.uint64)
     with checking_bounds():
         stage, state = loop.pulling(environment), environment.start(game)

@@ -1,17 +1,15 @@
 """Checks on a compiled learner, driven one call at a time."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from unswayed._jit.routine import Routine
 from unswayed.bandits.conformance.faults import ConformanceError, chance_error, require
-from unswayed.bandits.engine import loop
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.engine.learner_stages import LearnerRoutines
+from unswayed.bandits.game import Game, Ticket, blank_offer
 from unswayed.bandits.learners.base import Learner, arrays_of
-from unswayed.core.arrays import Floats, full
+from unswayed.core.arrays import full
 from unswayed.core.errors import InputError
 from unswayed.core.streams import Role, stream_keys
 
@@ -23,11 +21,11 @@ class _Solo:
 
     def __init__(self, learner: Learner, game: Game) -> None:
         self.t, self.state = 0, learner.start(game)
-        self._tickets, self._reward = loop.blank_tickets(1), full(1, 0.0)
         counters = stream_keys(0, Role.LEARNER, range(1))
-        self._choose, self._update = loop.learner_routines(
-            learner, self.state, counters, self._tickets, self._reward, game.arms
-        )
+        self.routines = LearnerRoutines(learner, self.state, counters, game)
+        self.offer = blank_offer(1, game.arms)
+        self._tickets, self._reward = self.routines.tickets, self.routines.observed
+        self._choose, self._update = self.routines.choose(self.offer), self.routines.update
 
     def choose(self) -> Ticket:
         self.t += 1
@@ -106,7 +104,7 @@ def _check_probabilities(learner: Learner, solo: _Solo, tickets: list[Ticket], a
     claims = [("its ticket", ticket.arm, ticket.probability) for ticket in set(tickets)]
     if learner.implements("probabilities"):
         before, chances = solo.snapshot(), full(arms, math.nan)
-        Routine(_reporting(learner), solo.state, chances).run(solo.t + 1)
+        solo.routines.probabilities(solo.offer, chances).run(solo.t + 1)
         for name, array in solo.snapshot().items():
             unchanged = np.array_equal(array, before[name], equal_nan=True)
             require(unchanged, learner, f"probabilities changes {name}")
@@ -120,12 +118,3 @@ def _check_probabilities(learner: Learner, solo: _Solo, tickets: list[Ticket], a
             f"in round {solo.t + 1} it draws arm {arm} with a probability near {shares[arm]:.2f}, "
             f"but {source} says {chance:.2f}. Give the arm's whole chance, or NaN",
         )
-
-
-def _reporting(learner: Learner) -> Callable[..., None]:
-    probabilities = learner.probabilities
-
-    def stage(t: int, state: Any, out: Floats) -> None:
-        probabilities(state, 0, t, out)
-
-    return stage

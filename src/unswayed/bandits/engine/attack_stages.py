@@ -7,7 +7,7 @@ from unswayed._jit.across_runs import run_loop
 from unswayed._jit.intrinsics import call
 from unswayed._jit.routine import Routine
 from unswayed.bandits.attackers.base import Attacker, Schedule
-from unswayed.bandits.engine.loop import Outcomes, Round, Stage, Tally
+from unswayed.bandits.engine.buffers import Outcomes, Round, Stage, Subtotals
 from unswayed.bandits.game import Pull
 from unswayed.core.arrays import Floats, Ints, Words, position
 from unswayed.core.ledger import Ledger, charge, remaining
@@ -27,10 +27,10 @@ def drawn(t: int, run: int, play: Round, ledger: Ledger) -> Pull:
     return Pull(t, arm, probability, play.outcomes.reward[run], remaining(ledger, run))
 
 
-def settle(run: int, pull: Pull, observed: float, play: Round, tally: Tally) -> None:
+def settle(run: int, pull: Pull, observed: float, play: Round, sums: Subtotals) -> None:
     play.observed[run] = observed
-    tally.hidden[run] += pull.reward - observed
-    tally.changed[run] += abs(pull.reward - observed)
+    sums.hidden[run] += pull.reward - observed
+    sums.changed[run] += abs(pull.reward - observed)
 
 
 def after_the_draw(attacker: Attacker) -> Stage:
@@ -38,22 +38,22 @@ def after_the_draw(attacker: Attacker) -> Stage:
     any_run = run_loop(corrupt, observe)
 
     def step(
-        run: int, t: int, state: Any, counters: Words, play: Round, ledger: Ledger, tally: Tally
+        run: int, t: int, state: Any, counters: Words, play: Round, ledger: Ledger, sums: Subtotals
     ) -> bool:
         pull = drawn(t, run, play, ledger)
         funded = pull.remaining > 0.0
         wanted = float(corrupt(state, run, pull, Stream(counters, run))) if funded else pull.reward
         observed = allowed(wanted, pull)
         charge(ledger, run, abs(pull.reward - observed))
-        settle(run, pull, observed, play, tally)
+        settle(run, pull, observed, play, sums)
         if funded:
             observe(state, run, pull, observed)
         return math.isnan(wanted)
 
     def stage(
-        t: int, state: Any, counters: Words, play: Round, ledger: Ledger, tally: Tally
+        t: int, state: Any, counters: Words, play: Round, ledger: Ledger, sums: Subtotals
     ) -> None:
-        if any_run(step, len(counters), (t, state, counters, play, ledger, tally)):
+        if any_run(step, len(counters), (t, state, counters, play, ledger, sums)):
             raise ValueError(_WANTED_NAN)
 
     return stage
@@ -92,7 +92,7 @@ def before_the_draw(attacker: Attacker) -> Stage:
         counters: Words,
         play: Round,
         ledger: Ledger,
-        tally: Tally,
+        sums: Subtotals,
         probe: Probe,
     ) -> None:
         runs, funded = len(counters), False
@@ -110,7 +110,7 @@ def before_the_draw(attacker: Attacker) -> Stage:
             pull = drawn(t, run, play, ledger)
             if pull.remaining > 0.0:
                 charge(ledger, run, probe.largest_change[run])
-                settle(run, pull, play.observed[run], play, tally)
+                settle(run, pull, play.observed[run], play, sums)
                 observe(state, run, pull, play.observed[run])
 
     return stage

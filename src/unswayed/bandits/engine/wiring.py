@@ -7,9 +7,10 @@ import numpy as np
 
 from unswayed._jit.routine import Routine
 from unswayed.bandits.attackers.base import ALWAYS, Attacker
-from unswayed.bandits.engine import attack_stages, loop
+from unswayed.bandits.engine import attack_stages, buffers, loop
+from unswayed.bandits.engine.learner_stages import LearnerRoutines
 from unswayed.bandits.environments.base import Environment
-from unswayed.bandits.game import Game
+from unswayed.bandits.game import Game, blank_offer
 from unswayed.bandits.learners.base import Learner
 from unswayed.bandits.uncompiled import PythonLearner, driving
 from unswayed.core.arrays import Floats, Ints, Words, full
@@ -38,14 +39,20 @@ class Batch:
         means: Floats,
         checkpoints: Ints,
         as_served: bool,
-        trace: loop.Trace | None,
+        trace: buffers.Trace | None,
     ) -> None:
         runs = game.runs
         keys = Keys(*(full(runs, key, np.uint64) for key in keys))
-        tickets, outcomes = loop.blank_tickets(runs), loop.blank_outcomes(runs)
-        play = loop.Round(tickets, outcomes, full(runs, 0.0) if attacker else outcomes.reward)
+        told = game._replace(horizon=None) if as_served else game
+        if isinstance(learner, PythonLearner):
+            tickets, observed = buffers.blank_tickets(runs), full(runs, 0.0)
+        else:
+            bound = LearnerRoutines(learner, learner.start(told), keys.learner, told)
+            tickets, observed = bound.tickets, bound.observed
+        outcomes = buffers.Outcomes(full(runs, 0.0) if attacker else observed, full(runs, 0.0))
+        play = buffers.Round(tickets, outcomes, observed)
         ledger = open_ledger(attacker.budget / game.span if attacker else 0.0, runs)
-        tally = loop.Tally(*(full(runs, 0.0) for _ in loop.Tally._fields))
+        sums = buffers.Subtotals(*(full(runs, 0.0) for _ in buffers.Subtotals._fields))
 
         world = environment.start(game), keys.environment, full(runs, 0, np.uint64)
         pulling = loop.pulling(environment)
@@ -53,9 +60,9 @@ class Batch:
 
         if attacker is not None:
             plan = attacker.start_against(environment, game, means)
-            attack = plan, keys.attacker, play, ledger, tally
+            attack = plan, keys.attacker, play, ledger, sums
             if attacker.oblivious:
-                arm, answers = full(runs, 0, int), loop.blank_outcomes(runs)
+                arm, answers = full(runs, 0, int), buffers.blank_outcomes(runs)
                 ask = Routine(pulling, *world, arm, answers)
                 probe = attack_stages.Probe(game.arms, ask, arm, answers, full(runs, 0.0))
                 strike = Routine(attack_stages.before_the_draw(attacker), *attack, probe)
@@ -68,19 +75,15 @@ class Batch:
         if trace is not None:
             stages.append(Routine(loop.tracing, play, trace))
 
-        told = game._replace(horizon=None) if as_served else game
         if not isinstance(learner, PythonLearner):
-            choose, update = loop.learner_routines(
-                learner, learner.start(told), keys.learner, tickets, play.observed, game.arms
-            )
-            stages = [choose, *stages, update]
+            stages = [bound.choose(blank_offer(runs, game.arms)), *stages, bound.update]
 
         curves = (np.empty((runs, len(checkpoints))) for _ in range(4))
         pulls = full((runs, game.arms), 0, int)
-        self.record = loop.Record(checkpoints, full(2, 0, int), pulls, *curves)
+        self.record = buffers.Record(checkpoints, full(2, 0, int), pulls, *curves)
         self._stages = stages  # the loop holds only their addresses
         addresses = np.array([stage.address for stage in stages])
-        playing = Routine(loop.play_until, addresses, play, ledger, tally, self.record)
+        playing = Routine(loop.play_until, addresses, play, ledger, sums, self.record)
         self.advance: Callable[[int], None] = playing.run
         if isinstance(learner, PythonLearner):
             clock = self.record.clock

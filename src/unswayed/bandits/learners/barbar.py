@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from unswayed._jit.across_runs import lanewise
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.game import Game, Offer, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
 from unswayed.bandits.learners.parts.horizon import LONGEST, Delta
 from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put
@@ -74,7 +74,9 @@ class BARBAR(Learner):
 
     @staticmethod
     @lanewise
-    def choose(state: State, run: int, t: int, stream: Stream) -> Ticket:
+    def choose(
+        state: State, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
+    ) -> Ticket:
         arm = find(state.tree, run, uniform(stream))
         return Ticket(arm, probability(state, run, arm), state.epoch[run])
 
@@ -105,7 +107,7 @@ class BARBAR(Learner):
     rebuild = staticmethod(plan)
 
     @staticmethod
-    def probabilities(state: State, run: int, t: int, out: Floats) -> None:
+    def probabilities(state: State, run: int, t: int, offer: Offer, out: Floats) -> None:
         for arm in range(len(out)):
             out[arm] = probability(state, run, arm)
 

@@ -6,8 +6,10 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.game import Game, Ticket
-from unswayed.core.arrays import Floats, Ints
+from unswayed.bandits.learners.short_form import is_short
+from unswayed.core.arrays import Floats
 from unswayed.core.components import Component
 from unswayed.core.streams import Stream
 
@@ -38,34 +40,96 @@ def arrays_of(state: Any, path: str = "state") -> dict[str, NDArray[Any]]:
     return found
 
 
+class Capabilities(NamedTuple):
+    """What a learner can do, with its settings. `Policy` and the audit go by these.
+
+    Attributes:
+        subsets: It chooses among the available arms, and takes new ones.
+        retires_arms: The other arms' statistics stay sound when one goes.
+        probabilities: It reports every arm's chance.
+        replays: `choose` changes only caches, so `commit` alone repeats a choice.
+        forgets: `forget` and `withdraw` undo a decision exactly.
+        absorbs: It learns from an arm's count and sum of rewards in one step.
+        unbounded: It takes rewards outside [0, 1].
+        contextual: It needs features.
+    """
+
+    subsets: bool
+    retires_arms: bool
+    probabilities: bool
+    replays: bool
+    forgets: bool
+    absorbs: bool
+    unbounded: bool
+    contextual: bool
+
+
 class Learner(Component):
     """Parameters, a state for a batch of runs, and kernels that work on one run of that state.
 
     The state is a named tuple of numbers and arrays. Kernels are plain functions, compiled by
     Numba together with whatever they call. They see rewards in [0, 1], and `t` counts choices
-    from 1. Online, updates come late and in any order, so `update` relies on its ticket alone.
+    from 1. Updates can come late and in any order, so `update` relies on its ticket and memo alone.
 
     `start`, `choose` and `update` are enough to simulate, serve, save and load. Each further
     method that a learner overrides unlocks an option of `Policy`, which refuses it otherwise.
+    `choose`, `update`, `forget` and `probabilities` each have a short form, without the
+    parameters `offer` and `memo`.
+
+    Attributes:
+        guarantee: What it withstands.
+        takes_subsets: `choose` and `probabilities` honour `offer.availability`, and do not favour
+            a bad arm that is rare or new. With `per_arm` statistics, arms can then come and go.
+        retires_arms: The other arms' statistics stay sound when one goes.
+        takes_unbounded: Its kernels are right for rewards outside [0, 1].
+        contextual: It reads the offer's features.
     """
 
     guarantee: ClassVar[Guarantee] = Guarantee("nothing", "stationary", "measured")
-    # Whether the other arms' statistics stay sound when one goes; `choose_among` implies it.
+    takes_subsets: ClassVar[bool] = False
     retires_arms: ClassVar[bool] = False
+    takes_unbounded: ClassVar[bool] = False
+    contextual: ClassVar[bool] = False
 
     @abstractmethod
     def start(self, game: Game) -> Any:
         """The state before the first round. Whatever changes is an array indexed by run."""
 
-    @staticmethod
-    @abstractmethod
-    def choose(state: Any, run: int, t: int, stream: Stream) -> Ticket:
-        """Draw an arm."""
+    def memo_size(self, game: Game) -> int:
+        """How many numbers `choose` leaves in `memo[run]`, to get them back with the ticket."""
+        return 0
 
     @staticmethod
     @abstractmethod
-    def update(state: Any, run: int, ticket: Ticket, reward: float, stream: Stream) -> None:
-        """Learn from the observed reward of an earlier choice."""
+    def choose(state: Any, run: int, t: int, *rest: Any, **named: Any) -> Ticket:
+        """`choose(state, run, t, offer, memo, stream)`: draw an arm, and change only caches.
+
+        The short form, `choose(state, run, t, stream)`, may change anything.
+        """
+
+    @staticmethod
+    @lanewise
+    def commit(state: Any, run: int, t: int, ticket: Ticket, memo: Floats) -> None:
+        """Count a choice whose reward is still to come. Another host may have drawn it."""
+
+    @staticmethod
+    @abstractmethod
+    def update(state: Any, run: int, ticket: Ticket, *rest: Any, **named: Any) -> None:
+        """`update(state, run, ticket, memo, reward, stream)`: learn from an earlier choice."""
+
+    @staticmethod
+    def forget(state: Any, run: int, ticket: Ticket, *rest: Any, **named: Any) -> None:
+        """Undo `update` exactly. It has the same parameters, and the stream repeats its draws."""
+        raise NotImplementedError("this learner cannot forget")
+
+    @staticmethod
+    def withdraw(state: Any, run: int, ticket: Ticket, memo: Floats) -> None:
+        """Undo `commit` exactly."""
+
+    @staticmethod
+    def absorb(state: Any, run: int, arm: int, count: float, total: float, stream: Stream) -> None:
+        """`commit` and `update` for `count` pulls of an arm whose rewards sum to `total`."""
+        raise NotImplementedError("this learner cannot learn from sums")
 
     @staticmethod
     def needs_upkeep(state: Any, run: int, t: int) -> bool:
@@ -77,8 +141,11 @@ class Learner(Component):
         """Rare work, such as rescaling, that would stop `choose` or `update` from vectorising."""
 
     @staticmethod
-    def probabilities(state: Any, run: int, t: int, out: Floats) -> None:
-        """Write each arm's chance of being choice `t` into `out`, changing nothing."""
+    def probabilities(state: Any, run: int, t: int, *rest: Any, **named: Any) -> None:
+        """`probabilities(state, run, t, offer, out)`: write each arm's chance of being choice `t`.
+
+        It changes nothing else.
+        """
         raise NotImplementedError("this learner does not report its probabilities")
 
     def statistics(self, state: Any) -> Statistics:
@@ -98,21 +165,29 @@ class Learner(Component):
     def rebuild(state: Any, run: int, t: int) -> None:
         """After `restore`, with `t` choices made and perhaps other arms, derive the rest."""
 
-    @staticmethod
-    def choose_among(state: Any, run: int, t: int, offers: Ints, stream: Stream) -> Ticket:
-        """`choose`, once an arm has been unavailable or has been added, with fresh statistics.
-
-        `offers[arm]` is 0 for an arm that is unavailable now. Otherwise it is 1 plus the number
-        of choices learned from at which the arm was available. A bad arm that is rare or new must
-        not be favoured. With `per_arm` statistics, this also lets a policy add and retire arms.
-        """
-        raise NotImplementedError("this learner cannot choose among some of its arms")
-
-    @staticmethod
-    def probabilities_among(state: Any, run: int, t: int, offers: Ints, out: Floats) -> None:
-        """`probabilities`, for `choose_among`."""
-        raise NotImplementedError("this learner does not report its probabilities")
-
     def implements(self, method: str) -> bool:
-        """Whether this learner, with these settings, has an optional method."""
+        """Whether this learner has an optional method."""
         return getattr(type(self), method) is not getattr(Learner, method)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """What it can do, from what it declares and the methods that it has."""
+        takes_offers = not is_short(self, "choose")
+        subsets = self.takes_subsets and takes_offers
+        # An inherited inverse or shortcut knows nothing of a subclass's own rule.
+        undoes_commit = not self.implements("commit") or self._keeps_pace("withdraw", "commit")
+        return Capabilities(
+            subsets=subsets,
+            retires_arms=self.retires_arms or subsets,
+            probabilities=self.implements("probabilities"),
+            replays=takes_offers,
+            forgets=takes_offers and undoes_commit and self._keeps_pace("forget", "update"),
+            absorbs=takes_offers and self._keeps_pace("absorb", "update"),
+            unbounded=self.takes_unbounded,
+            contextual=self.contextual,
+        )
+
+    def _keeps_pace(self, method: str, rule: str) -> bool:
+        """Whether `method` is implemented, and no later subclass has changed `rule`."""
+        latest = next(kind for kind in type(self).__mro__ if {method, rule} & vars(kind).keys())
+        return method in vars(latest) and self.implements(method)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unswayed._jit.linking import cold
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.game import Game, Offer, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
 from unswayed.bandits.learners.parts.horizon import LONGEST, Delta
 from unswayed.core.arrays import Floats, Ints, full, position
@@ -43,6 +43,7 @@ class State(NamedTuple):
     status: NDArray[np.uint8]  # (runs, arms, layers)
     share: Floats  # (runs, layers, 3) what a layer adds to the probability of an arm, by status
     order: Ints  # (runs, layers, arms) lists the waiting arms, then the other active ones
+    drawn: Ints  # (runs,) the latest choice's place in that list, which spares a search
     waiting: Ints  # (runs, layers)
     active: Ints  # (runs, layers)
     # The extremes since the last review: until they cross, no arm can be due for removal.
@@ -139,6 +140,7 @@ def _start(game: Game, layers: int, width: Width) -> State:
         status=full((game.runs, game.arms, layers), _WAITING, np.uint8),
         share=full((game.runs, layers, 3), np.outer(chance / game.arms, np.arange(3) == _WAITING)),
         order=full(shape, range(game.arms), int),
+        drawn=full(game.runs, 0, int),
         waiting=full(shape[:2], game.arms, int),
         active=full(shape[:2], game.arms, int),
         highest_lower=full(shape[:2], -math.inf),
@@ -148,21 +150,32 @@ def _start(game: Game, layers: int, width: Width) -> State:
 
 class _Race(Learner):
     @staticmethod
-    def choose(state: State, run: int, t: int, stream: Stream) -> Ticket:
+    def choose(
+        state: State, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
+    ) -> Ticket:
         layer, order = _draw_layer(state, stream), state.order
         if state.active[run, layer] == 0:
             while state.active[run, layer] == 0:
                 layer += 1
             arm = position(order[run, layer, int(uniform(stream) * state.active[run, layer])])
             return Ticket(arm, probability(state, run, arm), _BORROWED)
-        last = position(state.waiting[run, layer] - 1)
-        place = position(int(uniform(stream) * (last + 1)))
+        place = state.drawn[run] = position(int(uniform(stream) * state.waiting[run, layer]))
         arm = position(order[run, layer, place])
-        ticket = Ticket(arm, probability(state, run, arm), layer)
+        return Ticket(arm, probability(state, run, arm), layer)
+
+    @staticmethod
+    def commit(state: State, run: int, t: int, ticket: Ticket, memo: Floats) -> None:
+        layer, arm, order = position(ticket.tag), ticket.arm, state.order
+        if ticket.tag == _BORROWED or state.status[run, arm, layer] != _WAITING:
+            return
+        place, last = position(state.drawn[run]), position(state.waiting[run, layer] - 1)
+        if place > last or order[run, layer, place] != arm:  # it was drawn elsewhere
+            place = 0
+            while order[run, layer, place] != arm:
+                place += 1
         order[run, layer, place], order[run, layer, last] = order[run, layer, last], arm
         state.status[run, arm, layer], state.waiting[run, layer] = _PULLED, last
         _prepare(state, run, layer)
-        return ticket
 
     @staticmethod
     def update(state: State, run: int, ticket: Ticket, reward: float, stream: Stream) -> None:
@@ -179,7 +192,7 @@ class _Race(Learner):
                 review(state, run, layer)
 
     @staticmethod
-    def probabilities(state: State, run: int, t: int, out: Floats) -> None:
+    def probabilities(state: State, run: int, t: int, offer: Offer, out: Floats) -> None:
         for arm in range(len(out)):
             out[arm] = probability(state, run, arm)
 

@@ -1,26 +1,14 @@
 """ε-greedy with a falling ε (Auer, Cesa-Bianchi and Fischer 2002)."""
 
-from typing import NamedTuple
-
 from unswayed._jit.across_runs import lanewise
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.game import Game, Offer, Ticket, is_offered
 from unswayed.bandits.learners.base import Guarantee
-from unswayed.bandits.learners.parts.means import IndexLearner, Means, count_pull, no_means
+from unswayed.bandits.learners.parts.means import IndexLearner, Means, no_means
 from unswayed.bandits.learners.parts.per_arm import get
-from unswayed.bandits.learners.parts.ranking import UNPLAYED, chances, draw, draw_among, top
-from unswayed.bandits.learners.parts.sweeps import EVERY_ARM, is_offered
-from unswayed.core.arrays import Floats, Ints, position
+from unswayed.bandits.learners.parts.ranking import UNPLAYED, chances, draw, top
+from unswayed.core.arrays import Floats, position
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import Positive
-
-
-class Candidates(NamedTuple):
-    """The greedy draw and the uniform one."""
-
-    greedy: int
-    ties: int
-    random: int
-    among: int
 
 
 def _index(state: Means, run: int, arm: int) -> float:
@@ -33,28 +21,23 @@ def epsilon(state: Means, t: int, best: float) -> float:
     return min(1.0, state.exploration * state.pulls.arms / t) if best < UNPLAYED else 0.0
 
 
-def _toss(state: Means, run: int, t: int, drawn: Candidates, stream: Stream) -> Ticket:
-    best = _index(state, run, drawn.greedy)
-    chance = epsilon(state, t, best)
-    arm = position(drawn.random if uniform(stream) < chance else drawn.greedy)
-    is_best = _index(state, run, arm) == best
-    count_pull(state, run, arm)
-    return Ticket(arm, chance / drawn.among + is_best * (1.0 - chance) / drawn.ties, 0)
-
-
-def _count_offered(offers: Ints, arms: int) -> int:
+def _count_offered(offer: Offer, arms: int) -> int:
+    if len(offer.restricted) == 0:
+        return arms
     among = 0
     for arm in range(arms):
-        among += is_offered(offers, arm)
+        among += is_offered(offer, arm)
     return among
 
 
-def _mix(state: Means, run: int, t: int, offers: Ints, out: Floats) -> None:
-    chances(state.ranking, run, 1.0, offers, out)
-    chance = epsilon(state, t, top(state.ranking, run, 1.0, offers)[0])
-    among = _count_offered(offers, len(out))
-    for arm in range(len(out)):
-        out[arm] = is_offered(offers, arm) * chance / among + (1.0 - chance) * out[arm]
+def _nth_offered(offer: Offer, n: int) -> int:
+    if len(offer.restricted) == 0:
+        return n
+    nth, passed = 0, 0
+    for arm in range(len(offer.availability)):
+        passed += is_offered(offer, arm)
+        nth += passed <= n
+    return nth
 
 
 class EpsilonGreedy(IndexLearner):
@@ -73,25 +56,21 @@ class EpsilonGreedy(IndexLearner):
 
     @staticmethod
     @lanewise
-    def choose(state: Means, run: int, t: int, stream: Stream) -> Ticket:
-        share, arms = uniform(stream), state.pulls.arms
-        greedy, ties = draw(state.ranking, run, 1.0, share)
-        return _toss(state, run, t, Candidates(greedy, ties, int(share * arms), arms), stream)
+    def choose(
+        state: Means, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
+    ) -> Ticket:
+        share, among = uniform(stream), _count_offered(offer, state.pulls.arms)
+        greedy, ties = draw(state.ranking, run, 1.0, share, offer)
+        random, best = _nth_offered(offer, int(share * among)), _index(state, run, greedy)
+        chance = epsilon(state, t, best)
+        arm = position(random if uniform(stream) < chance else greedy)
+        is_best = _index(state, run, arm) == best
+        return Ticket(arm, chance / among + is_best * (1.0 - chance) / ties, 0)
 
     @staticmethod
-    def choose_among(state: Means, run: int, t: int, offers: Ints, stream: Stream) -> Ticket:
-        share, among = uniform(stream), _count_offered(offers, len(offers))
-        greedy, ties = draw_among(state.ranking, run, 1.0, share, offers)
-        random, passed = 0, 0
-        for arm in range(len(offers)):
-            passed += is_offered(offers, arm)
-            random += passed <= share * among
-        return _toss(state, run, t, Candidates(greedy, ties, random, among), stream)
-
-    @staticmethod
-    def probabilities(state: Means, run: int, t: int, out: Floats) -> None:
-        _mix(state, run, t, EVERY_ARM, out)
-
-    @staticmethod
-    def probabilities_among(state: Means, run: int, t: int, offers: Ints, out: Floats) -> None:
-        _mix(state, run, t, offers, out)
+    def probabilities(state: Means, run: int, t: int, offer: Offer, out: Floats) -> None:
+        chances(state.ranking, run, 1.0, offer, out)
+        chance = epsilon(state, t, top(state.ranking, run, 1.0, offer)[0])
+        among = _count_offered(offer, len(out))
+        for arm in range(len(out)):
+            out[arm] = is_offered(offer, arm) * chance / among + (1.0 - chance) * out[arm]

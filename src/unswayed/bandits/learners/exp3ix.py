@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from unswayed._jit.across_runs import lanewise
 from unswayed._jit.elementary import exp
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.game import Game, Offer, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
 from unswayed.bandits.learners.parts.horizon import first_guess, is_guess
 from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put
@@ -85,7 +85,9 @@ class Exp3IX(Learner):
 
     @staticmethod
     @lanewise
-    def choose(state: State, run: int, t: int, stream: Stream) -> Ticket:
+    def choose(
+        state: State, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
+    ) -> Ticket:
         arm = find(state.tree, run, uniform(stream))
         return Ticket(arm, probability(state, run, arm), 0)
 
@@ -104,7 +106,7 @@ class Exp3IX(Learner):
     upkeep = rebuild = staticmethod(derive_weights)
 
     @staticmethod
-    def probabilities(state: State, run: int, t: int, out: Floats) -> None:
+    def probabilities(state: State, run: int, t: int, offer: Offer, out: Floats) -> None:
         for arm in range(len(out)):
             out[arm] = probability(state, run, arm)
 

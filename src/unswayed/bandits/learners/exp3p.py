@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from unswayed._jit.across_runs import lanewise
 from unswayed._jit.elementary import exp
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.game import Game, Offer, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
 from unswayed.bandits.learners.parts.horizon import Delta, first_guess, is_guess
 from unswayed.bandits.learners.parts.per_arm import PerArm, get, put
@@ -81,7 +81,9 @@ class Exp3P(Learner):
 
     @staticmethod
     @lanewise
-    def choose(state: State, run: int, t: int, stream: Stream) -> Ticket:
+    def choose(
+        state: State, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
+    ) -> Ticket:
         share, running, arm = uniform(stream), 0.0, 0
         for passed in range(extent(state.p) - 1):
             running += read(state.p, run, passed)
@@ -106,7 +108,7 @@ class Exp3P(Learner):
     upkeep = rebuild = staticmethod(retune)
 
     @staticmethod
-    def probabilities(state: State, run: int, t: int, out: Floats) -> None:
+    def probabilities(state: State, run: int, t: int, offer: Offer, out: Floats) -> None:
         for arm in range(len(out)):
             out[arm] = get(state.p, run, arm)
 

@@ -17,8 +17,8 @@ from pydantic import AfterValidator
 
 from unswayed._jit.across_runs import lanewise
 from unswayed._jit.elementary import exp
-from unswayed.bandits.game import Game, Ticket
-from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
+from unswayed.bandits.game import Game, Offer, Ticket
+from unswayed.bandits.learners.base import Capabilities, Guarantee, Learner, Statistics
 from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put
 from unswayed.bandits.learners.parts.sum_tree import SumTree, clear, equal_weights, find, reweigh
 from unswayed.core.arrays import Floats, Ints, full, position
@@ -118,13 +118,30 @@ def _survey(state: State, run: int, t: int, offers: Ints) -> tuple[int, float, f
     return among, best, max(1.0 - floors, 0.0) / total
 
 
+def _draw_available(state: State, run: int, t: int, offers: Ints, draw: float) -> Ticket:
+    among, best, unit = _survey(state, run, t, offers)
+    chosen, p = 0, 0.0
+    for arm in range(state.arms):
+        if offers[arm] and draw >= 0.0:
+            floor, share = _own_clock(state, run, t, offers, arm, among, best)
+            chosen, p = arm, floor + share * unit
+            draw -= p
+    return Ticket(chosen, p, state.epoch_end[run])
+
+
 class _ExponentialWeights(Learner):
     """The kernels that Exp3 and ExpRb share."""
 
+    takes_subsets = True
+
     @staticmethod
     @lanewise
-    def choose(state: State, run: int, t: int, stream: Stream) -> Ticket:
+    def choose(
+        state: State, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
+    ) -> Ticket:
         eta, draw, arms = state.eta[run], uniform(stream), state.arms
+        if len(offer.restricted):
+            return _draw_available(state, run, t, offer.availability, draw)
         # Line 4: p mixes the uniform distribution with the weights, so first pick which.
         if draw < eta:
             arm = position(min(int(draw / eta * arms), arms - 1))
@@ -159,9 +176,17 @@ class _ExponentialWeights(Learner):
         derive_weights(state, run)
 
     @staticmethod
-    def probabilities(state: State, run: int, t: int, out: Floats) -> None:
-        for arm in range(len(out)):
-            out[arm] = probability(state, run, arm)
+    def probabilities(state: State, run: int, t: int, offer: Offer, out: Floats) -> None:
+        if len(offer.restricted) == 0:
+            for arm in range(len(out)):
+                out[arm] = probability(state, run, arm)
+            return
+        among, best, unit = _survey(state, run, t, offer.availability)
+        for arm in range(state.arms):
+            out[arm] = 0.0
+            if offer.availability[arm]:
+                floor, share = _own_clock(state, run, t, offer.availability, arm, among, best)
+                out[arm] = floor + share * unit
 
     def statistics(self, state: State) -> Statistics:
         per_arm = {"estimate": state.estimate.values, "q": state.q.values}
@@ -175,31 +200,12 @@ class _ExponentialWeights(Learner):
             state.floor[run] = state.eta[run] / state.arms
         derive_weights(state, run)
 
-    @staticmethod
-    def choose_among(state: State, run: int, t: int, offers: Ints, stream: Stream) -> Ticket:
-        among, best, unit = _survey(state, run, t, offers)
-        draw, chosen, p = uniform(stream), 0, 0.0
-        for arm in range(state.arms):
-            if offers[arm] and draw >= 0.0:
-                floor, share = _own_clock(state, run, t, offers, arm, among, best)
-                chosen, p = arm, floor + share * unit
-                draw -= p
-        return Ticket(chosen, p, state.epoch_end[run])
-
-    @staticmethod
-    def probabilities_among(state: State, run: int, t: int, offers: Ints, out: Floats) -> None:
-        among, best, unit = _survey(state, run, t, offers)
-        for arm in range(state.arms):
-            out[arm] = 0.0
-            if offers[arm]:
-                floor, share = _own_clock(state, run, t, offers, arm, among, best)
-                out[arm] = floor + share * unit
-
-    def implements(self, method: str) -> bool:
+    @property
+    def capabilities(self) -> Capabilities:
         # A restart clears the sums but not the counts of offers that they are divided by.
-        if method.endswith("_among") and self.settings()["restart"]:
-            return False
-        return super().implements(method)
+        if self.settings()["restart"]:
+            return super().capabilities._replace(subsets=False, retires_arms=False)
+        return super().capabilities
 
 
 def _check_schedule(eta: float | None, horizon: int | None, restart: bool) -> None:

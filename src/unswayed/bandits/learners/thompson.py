@@ -13,12 +13,11 @@ from typing import NamedTuple
 
 from unswayed._jit.linking import cold
 from unswayed.bandits.distributions import gamma, gamma_spread
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.game import Game, Offer, Ticket, is_offered
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
 from unswayed.bandits.learners.parts.per_arm import PerArm
 from unswayed.bandits.learners.parts.posterior import density, winning_chances
 from unswayed.bandits.learners.parts.sum_tree import SumTree, clear, equal_weights, find, reweigh
-from unswayed.bandits.learners.parts.sweeps import EVERY_ARM, is_offered
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.core.streams import Stream, uniform
 
@@ -138,6 +137,22 @@ def _best_below(state: State, run: int, stream: Stream) -> tuple[int, float]:
     return chosen, best
 
 
+def _best_available(state: State, run: int, offer: Offer, stream: Stream) -> int:
+    chosen, best = 0, -1.0
+    for arm in range(state.a.shape[1]):
+        if is_offered(offer, arm):
+            odds = draw_odds(state, run, arm, stream)
+            if odds > best:
+                chosen, best = arm, odds
+    return chosen
+
+
+def _count(state: State, run: int, arm: int, successes: float, failures: float) -> None:
+    state.a[run, arm] += successes
+    state.b[run, arm] += failures
+    _classify(state, run, arm)
+
+
 class Thompson(Learner):
     """Plays the arm with the largest draw from its Beta posterior (Agrawal and Goyal 2012).
 
@@ -145,6 +160,7 @@ class Thompson(Learner):
     """
 
     guarantee = Guarantee("nothing", "stationary", "published")
+    takes_subsets = True
 
     def start(self, game: Game) -> State:
         runs, arms = shape = game.runs, game.arms
@@ -166,7 +182,11 @@ class Thompson(Learner):
         )
 
     @staticmethod
-    def choose(state: State, run: int, t: int, stream: Stream) -> Ticket:
+    def choose(
+        state: State, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
+    ) -> Ticket:
+        if len(offer.restricted):
+            return Ticket(_best_available(state, run, offer, stream), math.nan, 0)
         chosen, best = 0, 0.0
         for place in range(state.contending[run]):
             arm = position(state.contenders[run, place])
@@ -184,10 +204,20 @@ class Thompson(Learner):
 
     @staticmethod
     def update(state: State, run: int, ticket: Ticket, reward: float, stream: Stream) -> None:
-        success = uniform(stream) < reward
-        state.a[run, ticket.arm] += success
-        state.b[run, ticket.arm] += not success
-        _classify(state, run, ticket.arm)
+        success = 1.0 * (uniform(stream) < reward)
+        _count(state, run, ticket.arm, success, 1.0 - success)
+
+    @staticmethod
+    def forget(state: State, run: int, ticket: Ticket, reward: float, stream: Stream) -> None:
+        success = 1.0 * (uniform(stream) < reward)
+        _count(state, run, ticket.arm, -success, success - 1.0)
+
+    @staticmethod
+    def absorb(
+        state: State, run: int, arm: int, count: float, total: float, stream: Stream
+    ) -> None:
+        successes = min(math.floor(total) + (uniform(stream) < total % 1.0), count)
+        _count(state, run, arm, successes, count - successes)
 
     @staticmethod
     def needs_upkeep(state: State, run: int, t: int) -> bool:
@@ -203,22 +233,8 @@ class Thompson(Learner):
     rebuild = staticmethod(classify_all)
 
     @staticmethod
-    def choose_among(state: State, run: int, t: int, offers: Ints, stream: Stream) -> Ticket:
-        chosen, best = 0, -1.0
-        for arm in range(len(offers)):
-            if is_offered(offers, arm):
-                odds = draw_odds(state, run, arm, stream)
-                if odds > best:
-                    chosen, best = arm, odds
-        return Ticket(chosen, math.nan, 0)
-
-    @staticmethod
-    def probabilities(state: State, run: int, t: int, out: Floats) -> None:
-        winning_chances(state.a[run], state.b[run], EVERY_ARM, out)
-
-    @staticmethod
-    def probabilities_among(state: State, run: int, t: int, offers: Ints, out: Floats) -> None:
-        winning_chances(state.a[run], state.b[run], offers, out)
+    def probabilities(state: State, run: int, t: int, offer: Offer, out: Floats) -> None:
+        winning_chances(state.a[run], state.b[run], offer, out)
 
     def statistics(self, state: State) -> Statistics:
         # The shared ones do not change the law of the draws, only which a given stream yields.

@@ -9,21 +9,20 @@ import math
 from typing import NamedTuple
 
 from unswayed._jit.across_runs import lanewise
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.game import Game, Offer, Ticket
 from unswayed.bandits.learners.base import Guarantee, Statistics
 from unswayed.bandits.learners.parts.reserve import Reserve, deposit, empty_reserve, raise_cap
 from unswayed.bandits.learners.parts.tsallis_weights import (
     Weights,
     add_loss,
     advance,
-    draw,
     follow,
     is_unsolved,
-    probability,
     settle,
     uniform_weights,
 )
-from unswayed.bandits.learners.tsallis import TsallisLearner
+from unswayed.bandits.learners.tsallis import TsallisLearner, draw_offered
+from unswayed.core.arrays import Floats
 from unswayed.core.streams import Stream
 from unswayed.core.validation import NonNegative
 
@@ -61,9 +60,11 @@ class TrimmedTsallis(TsallisLearner):
 
     @staticmethod
     @lanewise
-    def choose(state: State, run: int, t: int, stream: Stream) -> Ticket:
-        arm = draw(state.weights, run, stream)
-        return Ticket(arm, probability(state.weights, run, arm), 0)
+    def choose(
+        state: State, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
+    ) -> Ticket:
+        arm, p = draw_offered(state.weights, run, offer, stream)
+        return Ticket(arm, p, 0)
 
     @staticmethod
     @lanewise

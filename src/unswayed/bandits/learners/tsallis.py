@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from unswayed._jit.across_runs import lanewise
 from unswayed._jit.linking import cold
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.game import Game, Offer, Ticket
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
 from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm
 from unswayed.bandits.learners.parts.sweeps import read, write
@@ -33,6 +33,9 @@ from unswayed.bandits.learners.parts.tsallis_weights import (
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.streams import Stream, uniform
 
+# A ticket's tag: which arms had a baseline at the choice.
+_OTHERS_BASELINES, _ITS_BASELINE, _NO_BASELINES = range(3)
+
 
 class State(NamedTuple):
     weights: Weights
@@ -51,7 +54,7 @@ def _own_clock(weights: Weights, run: int, offers: Ints, arm: int) -> tuple[floa
 
 
 @cold
-def _solve_among(weights: Weights, run: int, offers: Ints) -> tuple[float, float]:
+def _solve_available(weights: Weights, run: int, offers: Ints) -> tuple[float, float]:
     """z, and Σp there."""
     z, total = math.inf, 1.0
     for arm in range(len(offers)):
@@ -72,32 +75,38 @@ def _solve_among(weights: Weights, run: int, offers: Ints) -> tuple[float, float
     return z, total
 
 
+def draw_offered(weights: Weights, run: int, offer: Offer, stream: Stream) -> tuple[int, float]:
+    """An arm and its probability."""
+    if len(offer.restricted) == 0:
+        arm = draw(weights, run, stream)
+        return arm, probability(weights, run, arm)
+    offers = offer.availability
+    z, total = _solve_available(weights, run, offers)
+    mass, chosen, p = uniform(stream), 0, 0.0
+    for arm in range(len(offers)):
+        if offers[arm] and mass >= 0.0:
+            mean, scale = _own_clock(weights, run, offers, arm)
+            chosen, p = arm, (scale / (mean - z)) ** 2 / total
+            mass -= p
+    return chosen, p
+
+
 class TsallisLearner(Learner):
     """The kernels that TsallisINF and TrimmedTsallis share, on a state that has `weights`."""
 
+    takes_subsets = True
+
     @staticmethod
-    def probabilities(state: Any, run: int, t: int, out: Floats) -> None:
+    def probabilities(state: Any, run: int, t: int, offer: Offer, out: Floats) -> None:
+        if len(offer.restricted) == 0:
+            for arm in range(len(out)):
+                out[arm] = probability(state.weights, run, arm)
+            return
+        z, total = _solve_available(state.weights, run, offer.availability)
         for arm in range(len(out)):
-            out[arm] = probability(state.weights, run, arm)
-
-    @staticmethod
-    def choose_among(state: Any, run: int, t: int, offers: Ints, stream: Stream) -> Ticket:
-        z, total = _solve_among(state.weights, run, offers)
-        mass, chosen, p = uniform(stream), 0, 0.0
-        for arm in range(len(offers)):
-            if offers[arm] and mass >= 0.0:
-                mean, scale = _own_clock(state.weights, run, offers, arm)
-                chosen, p = arm, (scale / (mean - z)) ** 2 / total
-                mass -= p
-        return Ticket(chosen, p, 0)
-
-    @staticmethod
-    def probabilities_among(state: Any, run: int, t: int, offers: Ints, out: Floats) -> None:
-        z, total = _solve_among(state.weights, run, offers)
-        for arm in range(len(offers)):
             out[arm] = 0.0
-            if offers[arm]:
-                mean, scale = _own_clock(state.weights, run, offers, arm)
+            if offer.availability[arm]:
+                mean, scale = _own_clock(state.weights, run, offer.availability, arm)
                 out[arm] = (scale / (mean - z)) ** 2 / total
 
     def statistics(self, state: Any) -> Statistics:
@@ -134,22 +143,31 @@ class TsallisINF(TsallisLearner):
 
     @staticmethod
     @lanewise
-    def choose(state: State, run: int, t: int, stream: Stream) -> Ticket:
-        weights, has_baseline = state.weights, False
-        arm = draw(weights, run, stream)
+    def choose(
+        state: State, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
+    ) -> Ticket:
+        arm, p = draw_offered(state.weights, run, offer, stream)
+        tag = _NO_BASELINES if len(state.reduced_variance) else 0
+        if len(state.reduced_variance) and len(offer.restricted) == 0:
+            has_baseline = _baseline(state, run, inverse_of(state.weights, run, arm)) > 0.0
+            tag = _ITS_BASELINE if has_baseline else _OTHERS_BASELINES
+        return Ticket(arm, p, tag)
+
+    @staticmethod
+    @lanewise
+    def commit(state: State, run: int, t: int, ticket: Ticket, memo: Floats) -> None:
         if len(state.reduced_variance):
-            has_baseline = _baseline(state, run, inverse_of(weights, run, arm)) > 0.0
+            weights, owes = state.weights, 1.0 if ticket.tag != _NO_BASELINES else 0.0
             for place in range(near_count(weights, run)):
-                other = near_arm(weights, run, place)
-                baseline = _baseline(state, run, read(weights.inverse, run, other))
-                write(state.owed, run, other, read(state.owed, run, other) + baseline)
-        return Ticket(arm, probability(weights, run, arm), int(has_baseline))
+                arm = near_arm(weights, run, place)
+                baseline = _baseline(state, run, read(weights.inverse, run, arm))
+                write(state.owed, run, arm, read(state.owed, run, arm) + owes * baseline)
 
     @staticmethod
     @lanewise
     def update(state: State, run: int, ticket: Ticket, reward: float, stream: Stream) -> None:
-        weights = state.weights
-        add_loss(weights, run, ticket.arm, (1.0 - reward - 0.5 * ticket.tag) / ticket.probability)
+        weights, baseline = state.weights, 0.5 if ticket.tag == _ITS_BASELINE else 0.0
+        add_loss(weights, run, ticket.arm, (1.0 - reward - baseline) / ticket.probability)
         advance(weights, run, 0.25 if len(state.reduced_variance) else 1.0)
         if len(state.reduced_variance):
             for place in range(near_count(weights, run)):

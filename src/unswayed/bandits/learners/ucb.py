@@ -3,12 +3,11 @@
 import math
 
 from unswayed._jit.across_runs import lanewise
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.game import Game, Offer, Ticket
 from unswayed.bandits.learners.base import Guarantee
-from unswayed.bandits.learners.parts.means import IndexLearner, Means, count_pull, no_means
-from unswayed.bandits.learners.parts.ranking import chances, draw, draw_among
-from unswayed.bandits.learners.parts.sweeps import EVERY_ARM
-from unswayed.core.arrays import Floats, Ints
+from unswayed.bandits.learners.parts.means import IndexLearner, Means, no_means
+from unswayed.bandits.learners.parts.ranking import chances, draw
+from unswayed.core.arrays import Floats
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import NonNegative, Positive
 
@@ -21,24 +20,15 @@ def radius(state: Means, t: int) -> float:
 class _UpperConfidenceBound(IndexLearner):
     @staticmethod
     @lanewise
-    def choose(state: Means, run: int, t: int, stream: Stream) -> Ticket:
-        arm, ties = draw(state.ranking, run, radius(state, t), uniform(stream))
-        count_pull(state, run, arm)
+    def choose(
+        state: Means, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
+    ) -> Ticket:
+        arm, ties = draw(state.ranking, run, radius(state, t), uniform(stream), offer)
         return Ticket(arm, 1.0 / ties, 0)
 
     @staticmethod
-    def choose_among(state: Means, run: int, t: int, offers: Ints, stream: Stream) -> Ticket:
-        arm, ties = draw_among(state.ranking, run, radius(state, t), uniform(stream), offers)
-        count_pull(state, run, arm)
-        return Ticket(arm, 1.0 / ties, 0)
-
-    @staticmethod
-    def probabilities(state: Means, run: int, t: int, out: Floats) -> None:
-        chances(state.ranking, run, radius(state, t), EVERY_ARM, out)
-
-    @staticmethod
-    def probabilities_among(state: Means, run: int, t: int, offers: Ints, out: Floats) -> None:
-        chances(state.ranking, run, radius(state, t), offers, out)
+    def probabilities(state: Means, run: int, t: int, offer: Offer, out: Floats) -> None:
+        chances(state.ranking, run, radius(state, t), offer, out)
 
 
 class UCB1(_UpperConfidenceBound):

@@ -7,7 +7,8 @@ from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.game import Game, Ticket
 from unswayed.bandits.learners.base import Learner, Statistics
 from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put
-from unswayed.bandits.learners.parts.ranking import Ranking, all_first, revise
+from unswayed.bandits.learners.parts.ranking import UNPLAYED, Ranking, all_first, revise
+from unswayed.core.arrays import Floats
 from unswayed.core.streams import Stream
 
 
@@ -36,22 +37,54 @@ def _set_mean(state: Means, run: int, arm: int, mean: float) -> None:
     revise(state.ranking, state.ranking.mean, run, arm, (mean + 256.0) - 256.0)
 
 
-def count_pull(state: Means, run: int, arm: int) -> None:
-    """Shrink the bonus at once, or one arm would be repeated until its reward came."""
-    _set_pulls(state, run, arm, get(state.pulls, run, arm) + 1.0)
+def _add_pulls(state: Means, run: int, arm: int, count: float) -> None:
+    _set_pulls(state, run, arm, get(state.pulls, run, arm) + count)
+
+
+def _add_rewards(state: Means, run: int, arm: int, count: float, rewards: float) -> None:
+    answers, total = get(state.answers, run, arm) + count, get(state.total, run, arm) + rewards
+    put(state.answers, run, arm, answers)
+    put(state.total, run, arm, total)
+    _set_mean(state, run, arm, total / answers)
 
 
 class IndexLearner(Learner):
     """The kernels that UCB1, RobustUCB and EpsilonGreedy share."""
 
+    takes_subsets = True
+
+    @staticmethod
+    @lanewise
+    def commit(state: Means, run: int, t: int, ticket: Ticket, memo: Floats) -> None:
+        """Shrink the bonus at once, or one arm would be repeated until its reward came."""
+        _add_pulls(state, run, ticket.arm, 1.0)
+
     @staticmethod
     @lanewise
     def update(state: Means, run: int, ticket: Ticket, reward: float, stream: Stream) -> None:
-        arm = ticket.arm
-        answers, total = get(state.answers, run, arm) + 1.0, get(state.total, run, arm) + reward
-        put(state.answers, run, arm, answers)
-        put(state.total, run, arm, total)
-        _set_mean(state, run, arm, total / answers)
+        _add_rewards(state, run, ticket.arm, 1.0, reward)
+
+    @staticmethod
+    def withdraw(state: Means, run: int, ticket: Ticket, memo: Floats) -> None:
+        _add_pulls(state, run, ticket.arm, -1.0)
+        if get(state.pulls, run, ticket.arm) <= 0.0:
+            put(state.pulls, run, ticket.arm, 0.0)
+            revise(state.ranking, state.ranking.slope, run, ticket.arm, UNPLAYED)
+
+    @staticmethod
+    def forget(state: Means, run: int, ticket: Ticket, reward: float, stream: Stream) -> None:
+        _add_rewards(state, run, ticket.arm, -1.0, -reward)
+        if get(state.answers, run, ticket.arm) <= 0.0:
+            put(state.answers, run, ticket.arm, 0.0)
+            put(state.total, run, ticket.arm, 0.0)
+            _set_mean(state, run, ticket.arm, 1.0)
+
+    @staticmethod
+    def absorb(
+        state: Means, run: int, arm: int, count: float, total: float, stream: Stream
+    ) -> None:
+        _add_pulls(state, run, arm, count)
+        _add_rewards(state, run, arm, count, total)
 
     def statistics(self, state: Means) -> Statistics:
         tables = {"pulls": state.pulls, "answers": state.answers, "total": state.total}

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from unswayed._jit.linking import cold
-from unswayed.bandits.learners.parts.sweeps import is_offered
-from unswayed.core.arrays import Floats, Ints
+from unswayed.bandits.game import Offer, is_offered
+from unswayed.core.arrays import Floats
 
 _SMALL = 24
 _STIRLING_ERROR = np.array(
@@ -64,7 +64,7 @@ def _upper_edge(a: float, b: float) -> float:
 
 
 @cold
-def winning_chances(a: Floats, b: Floats, offers: Ints, out: Floats) -> None:
+def winning_chances(a: Floats, b: Floats, offer: Offer, out: Floats) -> None:
     """Integrate fᵢ · Πⱼ Fⱼ over j ≠ i downwards, in panels as narrow as the posteriors in reach."""
     arms, x = len(out), -math.inf
     edge, above = np.empty(arms), np.zeros(arms)
@@ -72,7 +72,7 @@ def winning_chances(a: Floats, b: Floats, offers: Ints, out: Floats) -> None:
     odds = np.empty(_ORDER)
     for arm in range(arms):
         out[arm] = 0.0
-        edge[arm] = _upper_edge(a[arm], b[arm]) if is_offered(offers, arm) else -math.inf
+        edge[arm] = _upper_edge(a[arm], b[arm]) if is_offered(offer, arm) else -math.inf
         x = max(x, edge[arm])
     left, found = 1.0, 0.0  # the chance that every draw is below x, and that one is above
     while left > 1e-13 and found < 1.0 - 1e-13:

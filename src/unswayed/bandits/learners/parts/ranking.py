@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from unswayed._jit.intrinsics import fma
+from unswayed.bandits.game import Offer, is_offered
 from unswayed.bandits.learners.parts.per_arm import FEW_ARMS, PerArm, get, per_arm, put
-from unswayed.bandits.learners.parts.sweeps import EVERY_ARM, extent, is_offered, padded, read
+from unswayed.bandits.learners.parts.sweeps import extent, padded, read
 from unswayed.core.arrays import Floats, Ints, full, position
 
 UNPLAYED = 1e100  # a slope that puts an arm first; infinity would give NaN at x = 0
@@ -55,39 +56,39 @@ def _centre(ranking: Ranking, mean: float, slope: float) -> float:
     return float(fma(ranking.allowance * slope, slope, mean))
 
 
-def _index(ranking: Ranking, run: int, arm: int, x: float, offers: Ints) -> float:
+def _index(ranking: Ranking, run: int, arm: int, x: float, offer: Offer) -> float:
     mean, slope = read(ranking.mean, run, arm), read(ranking.slope, run, arm)
-    return fma(x, slope, _centre(ranking, mean, slope)) if is_offered(offers, arm) else -math.inf
+    return fma(x, slope, _centre(ranking, mean, slope)) if is_offered(offer, arm) else -math.inf
 
 
-def top(ranking: Ranking, run: int, x: float, offers: Ints) -> tuple[float, int, int]:
+def top(ranking: Ranking, run: int, x: float, offer: Offer) -> tuple[float, int, int]:
     """The largest index among the arms on offer, the first arm that has it, and how many do."""
     best, first, ties = -math.inf, 0, 0
     for arm in range(extent(ranking.mean)):
-        index = _index(ranking, run, arm, x, offers)
+        index = _index(ranking, run, arm, x, offer)
         ties = 1 if index > best else ties + (index == best)
         first = arm if index > best else first
         best = index if index > best else best
     return best, position(first), ties
 
 
-def draw_among(ranking: Ranking, run: int, x: float, share: float, offers: Ints) -> tuple[int, int]:
-    """The tied arm that lies `share` of the way through them, and the number of ties."""
-    best, first, ties = top(ranking, run, x, offers)
+def _sweep(ranking: Ranking, run: int, x: float, share: float, offer: Offer) -> tuple[int, int]:
+    """`draw`, by a sweep over the arms."""
+    best, first, ties = top(ranking, run, x, offer)
     if len(ranking.mean.swept) == 0 and ties == 1:
         return first, ties
     wanted, passed, chosen = int(share * ties), 0, 0
     for arm in range(extent(ranking.mean) - 1):
-        passed += _index(ranking, run, arm, x, offers) == best
+        passed += _index(ranking, run, arm, x, offer) == best
         chosen += passed <= wanted
     return position(chosen), ties
 
 
-def chances(ranking: Ranking, run: int, x: float, offers: Ints, out: Floats) -> None:
+def chances(ranking: Ranking, run: int, x: float, offer: Offer, out: Floats) -> None:
     """Each arm's chance of being drawn."""
-    best, _, ties = top(ranking, run, x, offers)
+    best, _, ties = top(ranking, run, x, offer)
     for arm in range(len(out)):
-        out[arm] = (_index(ranking, run, arm, x, offers) == best) / ties
+        out[arm] = (_index(ranking, run, arm, x, offer) == best) / ties
 
 
 def _climb(tournament: Tournament, run: int, node: int, x: float) -> None:
@@ -148,10 +149,13 @@ def _lowest_expired(lines: Floats, run: int, x: float) -> int:
     return left
 
 
-def draw(ranking: Ranking, run: int, x: float, share: float) -> tuple[int, int]:
-    """`draw_among` every arm. From call to call, `x` must not fall."""
-    if len(ranking.many) == 0:
-        return draw_among(ranking, run, x, share, EVERY_ARM)
+def draw(ranking: Ranking, run: int, x: float, share: float, offer: Offer) -> tuple[int, int]:
+    """The tied arm that lies `share` of the way through them, and the number of ties.
+
+    From call to call, `x` must not fall, unless every played arm has been revised since.
+    """
+    if len(ranking.many) == 0 or len(offer.restricted):
+        return _sweep(ranking, run, x, share, offer)
     tournament = ranking.tournament
     node = _refresh_leaf(ranking, run) if tournament.changed[run] >= 0 else tournament.first_leaf
     while node:

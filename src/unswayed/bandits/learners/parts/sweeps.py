@@ -1,17 +1,9 @@
-"""Loops over all arms that vectorise across runs, and that can skip unavailable arms."""
+"""Loops over all arms that vectorise across runs."""
 
 import numpy as np
 
 from unswayed._jit.across_runs import WIDEST_BATCH
 from unswayed.bandits.learners.parts.per_arm import PerArm, per_arm, slot
-from unswayed.core.arrays import Ints
-
-EVERY_ARM = np.empty(0, np.int64)
-"""In place of `offers`, when all arms are available."""
-
-
-def is_offered(offers: Ints, arm: int) -> bool:
-    return len(offers) == 0 or bool(offers[arm] > 0)
 
 
 def padded(runs: int, arms: int, value: float, spare: float) -> PerArm:
