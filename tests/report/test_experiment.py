@@ -15,6 +15,7 @@ from unswayed.core.errors import InputError
 from unswayed.experiments import summaries
 from unswayed.report import tables
 from unswayed.report.experiment import write_report
+from unswayed.report.latex import latex
 from unswayed.report.sections import Section
 
 HOSTILE = r"=1+1 <script>$\x$ 50%|[b]"
@@ -41,7 +42,7 @@ def test_intervals_and_paired_differences_match_scipy(results):
     row = results.summary().query(f"{cell} and learner == 'Exp3' and measure == 'regret'").squeeze()
     assert (row.low, row.high) == pytest.approx(stats.ttest_1samp(first, 0).confidence_interval())
     study = results.manifest["studies"][0]
-    row = summaries.paired(results, study, "regret", "Exp3").query(cell).squeeze()
+    row = summaries.paired(results.path, study, "regret", "Exp3").query(cell).squeeze()
     assert (row.low, row.high) == pytest.approx(
         stats.ttest_rel(second, first).confidence_interval()
     )
@@ -117,14 +118,14 @@ def test_a_measure_without_a_curve_or_a_finite_mean_is_not_drawn_as_if_it_had_on
         ],
     }
     curves, sweep = Section(experiments.Results(tmp_path, results.manifest), study).figures()
-    assert curves[0] == "main-regret-curves"
-    assert "4 cell(s) have no finite mean" in sweep[1]
+    assert curves.name == "main-regret-curves"
+    assert "4 cell(s) have no finite mean" in sweep.caption
 
 
 def test_control_characters_are_spelled_out_and_latex_gets_its_own_symbols():
     table = tables.Table("a", ["\x1b[2J"], [["*ε ≤ Λ√K"]], [])
-    assert "\x1b" not in tables.markdown(table) + tables.latex(table)
-    assert r"{*}$\epsilon$ $\leq$ $\Lambda$$\surd$K" in tables.latex(table)
+    assert "\x1b" not in tables.markdown(table) + latex(table)
+    assert r"{*}$\epsilon$ $\leq$ $\Lambda$$\surd$K" in latex(table)
 
 
 def test_a_list_can_be_swept(tmp_path):

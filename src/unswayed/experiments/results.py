@@ -57,7 +57,7 @@ class Results:
         """Each cell's final value of each measure: the mean over runs, with its 95% interval."""
         from unswayed.experiments.summaries import summary
 
-        return summary(self)
+        return summary(self.path, self.manifest["studies"])
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

@@ -144,8 +144,10 @@ def _gather(plan: Plan, folder: Path, failures: list[str]) -> Results:
 def _describe(study: Study) -> dict[str, Any]:
     """What a report needs to know, so that it never has to parse the spec."""
     return study.model_dump(
-        include={"name", "title", "description", "problem", "measure", "plots"}
+        mode="json",
+        include={"name", "title", "description", "problem", "measure", "plots", "figures"},
     ) | {
+        "mathematics": study.mathematics,
         "time_unit": PROBLEMS[study.problem].time_unit,
         "variables": study.variable_groups,
         "measures": list(measures(study)),

@@ -10,7 +10,7 @@ import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BaseModel,
@@ -24,6 +24,7 @@ from pydantic import (
 
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.validation import explain
+from unswayed.experiments.plots import Appearance, Plot, check_mathematics
 from unswayed.experiments.problems import PROBLEMS
 
 MAX_CELLS = 1_000_000
@@ -31,19 +32,6 @@ RESERVED = {"study", "learner", "attacker", "run", "round", "regret", "observed_
 RESERVED |= {"corruption", "measure", "mean", "low", "high", "samples", "file_row_number"}
 
 _VARIABLE = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
-
-
-class Plot(BaseModel):
-    """A figure to draw, in place of the default ones."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    kind: Literal["sweep", "curves", "heatmap", "paired"] = "sweep"
-    x: str | None = None
-    y: str | None = None
-    log_x: bool | None = None
-    log_y: bool = False
-    fit: bool = False
 
 
 class Study(BaseModel):
@@ -68,6 +56,8 @@ class Study(BaseModel):
     learners: Annotated[list[dict[str, Any]], Field(min_length=1)]
     attackers: list[dict[str, Any]] = []
     plots: list[Plot] | None = None
+    figures: Appearance = Appearance()
+    math: bool = False
 
     @field_validator("environment", "learners", "attackers", mode="before")
     @classmethod
@@ -95,6 +85,8 @@ class Study(BaseModel):
         for plot in self.plots or ():
             if plot.kind == "sweep" and plot.x not in self.variables:
                 raise unknown("sweep variable for a plot's x", plot.x or "", self.variables)
+        for label in self.mathematics:
+            check_mathematics(label)
         return self
 
     def _check_sweep(self) -> None:
@@ -104,7 +96,7 @@ class Study(BaseModel):
                 raise ValueError(f"{name!r} cannot name a sweep variable")
             if names.count(name.lower()) > 1:
                 raise ValueError(f"the sweep variable {name!r} is defined twice")
-        settings = self.model_dump(exclude={"sweep", "plots", "title", "description"})
+        settings = self.model_dump(exclude={"sweep", "plots", "figures", "title", "description"})
         used = set(_references(settings))
         for name in sorted(used - set(self.variables)):
             raise unknown("sweep variable", name, self.variables)
@@ -117,6 +109,13 @@ class Study(BaseModel):
                 raise ValueError(f"sweep.{key} lists a value twice")
             if used.isdisjoint(axis[0]):
                 raise ValueError(f'sweep.{key} changes nothing: no setting is "${key}"')
+
+    @property
+    def mathematics(self) -> list[str]:
+        """The labels in which dollars enclose mathematics."""
+        labels = [entry.get("label") for entry in (*self.learners, *self.attackers)]
+        labels += [label for plot in self.plots or () for label in (plot.x_label, plot.y_label)]
+        return [label for label in labels if self.math and isinstance(label, str) and "$" in label]
 
     @property
     def axes(self) -> list[list[dict[str, Any]]]:
@@ -231,6 +230,7 @@ def _build(settings: dict[str, Any], text: str, folder: Path, default_title: str
             studies.append(Study.model_validate(settings | part))
         except ValidationError as error:
             keys = [*Study.model_fields, "studies", *(f"plots[0].{k}" for k in Plot.model_fields)]
+            keys += [f"figures.{key}" for key in Appearance.model_fields]
             given = settings | part
             raise with_stray_hint(explain(error, subject, keys), _subtables(given), given) from None
     if len({study.name.lower() for study in studies}) < len(studies):

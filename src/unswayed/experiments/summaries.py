@@ -2,6 +2,7 @@
 
 import glob
 import tempfile
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -9,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from unswayed.core.statistics import interval_margin
-from unswayed.experiments.results import Results
 
 Layout = dict[str, Any]
 """A study as the manifest describes it."""
@@ -19,10 +19,9 @@ def variables(study: Layout) -> list[str]:
     return [name for group in study["variables"] for name in group]
 
 
-def summary(results: Results) -> pd.DataFrame:
-    studies = results.manifest["studies"]
+def summary(table: Path, studies: list[Layout]) -> pd.DataFrame:
     parts = [
-        finals(results, study, measure).assign(study=study["name"], measure=measure)
+        finals(table, study, measure).assign(study=study["name"], measure=measure)
         for study in studies
         for measure in study["measures"]
     ]
@@ -31,14 +30,14 @@ def summary(results: Results) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)[columns]
 
 
-def finals(results: Results, study: Layout, measure: str) -> pd.DataFrame:
+def finals(table: Path, study: Layout, measure: str) -> pd.DataFrame:
     """Each cell's mean of `measure` at the last checkpoint, in the spec's order."""
     keys = _names(*variables(study), "attacker", "learner")
     query = f"{_last_rows(study, measure)} SELECT {keys}, {_MOMENTS} FROM last GROUP BY ALL"
-    return _intervals(results, query, study=study["name"])
+    return _intervals(table, query, study=study["name"])
 
 
-def paired(results: Results, study: Layout, measure: str, baseline: str) -> pd.DataFrame:
+def paired(table: Path, study: Layout, measure: str, baseline: str) -> pd.DataFrame:
     """Each learner's final `measure` less `baseline`'s, run by run: they met the same draws."""
     shared = _names(*variables(study), "attacker")
     query = f"""{_last_rows(study, measure)},
@@ -46,16 +45,16 @@ def paired(results: Results, study: Layout, measure: str, baseline: str) -> pd.D
         gaps AS (SELECT {shared}, learner, _row, _value - _base AS _value
                  FROM last JOIN base USING ({shared}, run) WHERE learner != $baseline)
         SELECT {shared}, learner, {_MOMENTS} FROM gaps GROUP BY ALL"""
-    return _intervals(results, query, study=study["name"], baseline=baseline)
+    return _intervals(table, query, study=study["name"], baseline=baseline)
 
 
-def curves(results: Results, study: Layout, measure: str, cells: pd.DataFrame) -> pd.DataFrame:
+def curves(table: Path, study: Layout, measure: str, cells: pd.DataFrame) -> pd.DataFrame:
     """The mean of `measure` at every checkpoint, for the rows of `finals` in `cells`."""
     keys = _names(*variables(study), "attacker", "learner")
     query = f"""WITH chosen AS ({_rows(measure)}
             SEMI JOIN cells USING ({keys}) WHERE study = $study)
         SELECT {keys}, "round", {_MOMENTS} FROM chosen GROUP BY ALL"""
-    return _intervals(results, query, cells, study=study["name"])
+    return _intervals(table, query, cells, study=study["name"])
 
 
 # The spread of values that include infinity, such as an unsolved run's, is undefined.
@@ -80,7 +79,7 @@ def _names(*names: str) -> str:
 
 
 def _intervals(
-    results: Results, query: str, cells: pd.DataFrame | None = None, **parameters: str
+    table: Path, query: str, cells: pd.DataFrame | None = None, **parameters: str
 ) -> pd.DataFrame:
     with (
         tempfile.TemporaryDirectory() as spill,
@@ -92,7 +91,7 @@ def _intervals(
         db.execute("SET enable_progress_bar = false")
         if cells is not None:
             db.register("cells", cells)
-        path = glob.escape(str(results.path.resolve()))
+        path = glob.escape(str(table.resolve()))
         frame = db.execute(f"{query} ORDER BY _row", parameters | {"path": path}).df()
     mean = frame["mean"].to_numpy(float)
     margin = interval_margin(frame["_spread"].to_numpy(float), frame["samples"].to_numpy())

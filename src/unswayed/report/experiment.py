@@ -1,6 +1,5 @@
 """Write an experiment's report: the page, the figures and the summary tables."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ from unswayed.experiments.folder import (
 )
 from unswayed.experiments.results import Results, load
 from unswayed.report import tables
-from unswayed.report.page import data_url, png, write_page
+from unswayed.report.latex import latex
+from unswayed.report.page import data_url, write_page
 from unswayed.report.sections import Section
 from unswayed.report.tables import Table
 from unswayed.storage.atomic import replacing
@@ -40,12 +40,9 @@ def _write_report(results: Results) -> list[tuple[str, list[Table]]]:
     parts: list[dict[str, Any]] = []
     for study in manifest["studies"]:
         section, images = Section(results, study), []
-        for name, caption, figure in section.figures():
-            image, vector = png(figure), io.BytesIO()
-            figure.set_layout_engine("none")  # laid out by now
-            figure.savefig(vector, format="pdf", metadata={"CreationDate": None})
-            gallery.add(name, png=image, pdf=vector.getvalue())
-            images.append((data_url(image), caption, figure.get_figwidth()))
+        for drawing in section.figures():
+            gallery.add(drawing.name, png=drawing.png, pdf=drawing.pdf)
+            images.append((data_url(drawing.png), drawing.caption, drawing.figure.get_figwidth()))
         parts.append(
             {
                 "section": section,
@@ -56,14 +53,15 @@ def _write_report(results: Results) -> list[tuple[str, list[Table]]]:
         )
     gallery.close()
 
-    titled = [
-        table._replace(caption=f"{part['section'].title}. {table.caption}".removeprefix(". "))
-        for part in parts
-        for table in part["tables"]
-    ]
+    markdown, tex = [], []
+    for part in parts:
+        for table in part["tables"]:
+            caption = f"{part['section'].title}. {table.caption}".removeprefix(". ")
+            markdown.append(tables.markdown(table._replace(caption=caption)))
+            tex.append(latex(table._replace(caption=caption), part["section"].mathematics))
     _write(folder / CSV, tables.csv(results.summary()).encode())
-    _write(folder / MARKDOWN, "\n".join(map(tables.markdown, titled)).encode())
-    _write(folder / LATEX, "\n".join(map(tables.latex, titled)).encode())
+    _write(folder / MARKDOWN, "\n".join(markdown).encode())
+    _write(folder / LATEX, "\n".join(tex).encode())
     write_page(
         folder / PAGE,
         "experiment.html",

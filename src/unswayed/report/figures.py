@@ -1,7 +1,6 @@
 """The figures of an experiment's report, each drawn from a frame of means and intervals."""
 
 import math
-import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
-from unswayed.core.plotting import COLOURS, draw_band, line_style, literal
+from unswayed.core.plotting import COLOURS, draw_band, line_style
+from unswayed.report.style import Style
 from unswayed.report.tables import estimate, setting
-from unswayed.report.text import printable
 
 _MARKERS = "osD^vP*X"
 _MOST_MARKERS = 30
@@ -23,14 +22,26 @@ _LEGEND_WIDTH = 2.2
 
 
 def curves(
-    frame: pd.DataFrame, by: list[str], x_label: str, y_label: str, log_x: bool, log_y: bool
+    frame: pd.DataFrame,
+    style: Style,
+    by: list[str],
+    x_label: str,
+    y_label: str,
+    log_x: bool,
+    log_y: bool,
 ) -> Figure:
     """Mean against time: a line for each learner, a panel for each combination of `by`."""
-    return _lines(frame, "round", by, x_label, y_label, log_x, log_y)
+    return _lines(frame, style, "round", by, x_label, y_label, log_x, log_y)
 
 
 def sweep(
-    frame: pd.DataFrame, x: str, by: list[str], y_label: str, log_x: bool | None, log_y: bool
+    frame: pd.DataFrame,
+    style: Style,
+    x: str,
+    by: list[str],
+    y_label: str,
+    log_x: bool | None,
+    log_y: bool,
 ) -> Figure:
     """Final mean against the sweep variable `x`, on a log scale if it spans a wide range."""
     if (
@@ -46,15 +57,18 @@ def sweep(
         )
         frame = frame.sort_values(x, kind="stable")
     else:
-        frame, log_x = frame.assign(**{x: [_text(setting(v)) for v in frame[x].tolist()]}), False
-    return _lines(frame, x, by, x.replace("_", " "), y_label, log_x, log_y)
+        frame, log_x = (
+            frame.assign(**{x: [style.text(setting(v)) for v in frame[x].tolist()]}),
+            False,
+        )
+    return _lines(frame, style, x, by, x.replace("_", " "), y_label, log_x, log_y)
 
 
-def heatmap(frame: pd.DataFrame, by: list[str], label: str) -> Figure:
+def heatmap(frame: pd.DataFrame, style: Style, by: list[str], label: str) -> Figure:
     """Learners against attackers, with one colour scale over all panels."""
     learners, attackers = frame["learner"].unique(), frame["attacker"].unique()
     size = (2.8 + 0.62 * len(attackers), 1.9 + 0.3 * len(learners))
-    figure, panels = _panels(frame, by, size, 2 if size[0] < 5.5 else 1)
+    figure, panels = _panels(frame, style, by, size, 2 if size[0] < 5.5 else 1)
     finite = frame["mean"][np.isfinite(frame["mean"])]
     scale = Normalize(min(finite.min(), 0), finite.max())
     for ax, part in panels:
@@ -62,9 +76,11 @@ def heatmap(frame: pd.DataFrame, by: list[str], label: str) -> Figure:
         image = ax.imshow(grid, cmap="cividis", norm=scale, aspect="auto")
         for (row, column), mean in np.ndenumerate(grid.to_numpy()):
             ink = "white" if scale(mean) < 0.5 else "black"
-            ax.text(column, row, estimate(mean), color=ink, size=7, ha="center", va="center")
-        ax.set_xticks(range(len(attackers)), _short(attackers), rotation=35, ha="right")
-        ax.set_yticks(range(len(learners)), _short(learners))
+            ax.text(
+                column, row, estimate(mean), color=ink, size="x-small", ha="center", va="center"
+            )
+        ax.set_xticks(range(len(attackers)), _short(attackers, style), rotation=35, ha="right")
+        ax.set_yticks(range(len(learners)), _short(learners, style))
         ax.grid(False)
     figure.colorbar(
         image, ax=figure.axes, label=label, aspect=30, shrink=min(1, 5 / figure.get_figheight())
@@ -72,26 +88,27 @@ def heatmap(frame: pd.DataFrame, by: list[str], label: str) -> Figure:
     return figure
 
 
-def paired(frame: pd.DataFrame, by: list[str], label: str) -> Figure:
-    """Each learner's difference from the baseline, with its interval."""
+def paired(frame: pd.DataFrame, style: Style, by: list[str], label: str) -> Figure:
+    """Each learner's difference from the baseline, with its interval. `label` is escaped."""
     learners = list(frame["learner"].unique())
-    figure, panels = _panels(frame, by, (3.6, 1.2 + 0.25 * len(learners)), 3)
+    figure, panels = _panels(frame, style, by, (3.6, 1.2 + 0.25 * len(learners)), 3)
     for ax, part in panels:
         part = part[np.isfinite(part["mean"])]
         rows = [learners.index(name) for name in part["learner"]]
         ax.axvline(0, color="0.4", linewidth=1)
         margin = part["high"] - part["mean"]
         ax.errorbar(part["mean"], rows, xerr=margin, fmt="o", ms=4, capsize=3, color=COLOURS[0])
-        ax.set_yticks(range(len(learners)), _short(learners))
+        ax.set_yticks(range(len(learners)), _short(learners, style))
         ax.set_ylim(len(learners) - 0.5, -0.5)
         ax.tick_params(labelleft=(place := ax.get_subplotspec()) is None or place.is_first_col())
         ax.locator_params(axis="x", nbins=4)
-    figure.supxlabel(_text(label), size=10)
+    figure.supxlabel(label)
     return figure
 
 
 def _lines(
     frame: pd.DataFrame,
+    style: Style,
     x: str,
     by: list[str],
     x_label: str,
@@ -100,22 +117,22 @@ def _lines(
     log_y: bool,
 ) -> Figure:
     alone = frame.groupby(by).ngroups == 1
-    figure, panels = _panels(frame, by, (5.0, 3.7) if alone else (3.3, 2.7), 3)
-    figure.set_figwidth(figure.get_figwidth() + _LEGEND_WIDTH)
+    figure, panels = _panels(frame, style, by, (5.0, 3.7) if alone else (3.3, 2.7), 3)
     learners = list(frame["learner"].unique())
-    styles: dict[str, dict[str, Any]] = {
-        learner: line_style(i) | {"marker": _MARKERS[i % len(_MARKERS)], "ms": 4}
+    lines: dict[str, dict[str, Any]] = {
+        learner: line_style(i)
+        | {"marker": _MARKERS[i % len(_MARKERS)], "ms": style.font_size / 2.5}
         for i, learner in enumerate(learners)
     }
     for ax, part in panels:
         if by == ["attacker"] and not log_y and ax is not figure.axes[0]:
             ax.sharey(figure.axes[0])  # the same game, so heights should compare
         for learner, line in part.groupby("learner", sort=False):
-            band, style = (line["mean"], line["low"], line["high"]), styles[str(learner)]
+            band, marks = (line["mean"], line["low"], line["high"]), lines[str(learner)]
             # On a dense line, a few markers, staggered so that lines that coincide still show.
             gap = 1 if len(line) <= _MOST_MARKERS else len(line) // 4
             first = gap * learners.index(learner) // len(learners)
-            draw_band(ax, line[x], *band, label=str(learner), markevery=(first, gap), **style)
+            draw_band(ax, line[x], *band, label=str(learner), markevery=(first, gap), **marks)
         for axis, values, logarithmic in (
             (ax.xaxis, part[x], log_x),
             (ax.yaxis, part["mean"], log_y),
@@ -126,9 +143,37 @@ def _lines(
     if not log_y and frame["mean"].min() >= 0:
         for ax in figure.axes:
             ax.set_ylim(bottom=0)
-    handles = [Line2D([], [], **style) for style in styles.values()]
-    figure.legend(handles, _short(styles), loc="outside right upper", frameon=False, fontsize=9)
+    _legend(figure, style, lines)
     return figure
+
+
+def label_axes(figure: Figure, x_label: str | None, y_label: str | None) -> None:
+    """Replace the usual labels, where one is given."""
+    panels = [ax for ax in figure.axes if ax.get_label() != "<colorbar>"]
+    if x_label is not None and figure.get_supxlabel():
+        figure.supxlabel(x_label)
+        x_label = None
+    for ax in panels:
+        ax.set_xlabel(ax.get_xlabel() if x_label is None else x_label)
+        ax.set_ylabel(ax.get_ylabel() if y_label is None else y_label)
+
+
+def _legend(figure: Figure, style: Style, lines: dict[str, dict[str, Any]]) -> None:
+    entries = [Line2D([], [], **marks) for marks in lines.values()], _short(lines, style)
+    match style.legend or ("above" if style.size else "right"):
+        case "right":
+            figure.set_figwidth(figure.get_figwidth() + (0 if style.size else _LEGEND_WIDTH))
+            figure.legend(*entries, loc="outside right upper", frameon=False)
+        case "inside":
+            figure.axes[0].legend(*entries, frameon=False)
+        case "above":
+            for columns in range(min(len(lines), 6), 0, -1):  # as many as fit
+                legend = figure.legend(
+                    *entries, loc="outside upper center", ncols=columns, frameon=False
+                )
+                if columns == 1 or legend.get_window_extent().width < figure.bbox.width:
+                    break
+                legend.remove()
 
 
 def _scale(ax: Axes, axis: Any, values: pd.Series[float], logarithmic: bool) -> None:
@@ -153,31 +198,37 @@ def _scale(ax: Axes, axis: Any, values: pd.Series[float], logarithmic: bool) -> 
 
 
 def _panels(
-    frame: pd.DataFrame, by: list[str], size: tuple[float, float], columns: int
+    frame: pd.DataFrame, style: Style, by: list[str], size: tuple[float, float], columns: int
 ) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
     groups = list(frame.groupby(by, sort=False)) if by else [((), frame)]
     columns = min(2 if len(groups) == 4 else columns, columns, len(groups))
     rows = math.ceil(len(groups) / columns)
-    figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
+    width, height = style.size or (size[0] * columns, size[1] * rows)
+    figure = Figure((width, height), layout="constrained")
     axes = [figure.add_subplot(rows, columns, index + 1) for index in range(len(groups))]
     for ax, (_, part) in zip(axes, groups, strict=True):
-        words = (f"{name} {setting(part[name].tolist()[0])}" for name in by)
-        title = ", ".join("no attacker" if word == "attacker none" else word for word in words)
-        ax.set_title(_text(textwrap.fill(title, int(11 * size[0]), max_lines=3)), size=9)
+        if style.titles:
+            letters = int(110 * width / columns / style.font_size)
+            ax.set_title(_title({name: part[name].tolist()[0] for name in by}, style, letters))
         ax.spines[["top", "right"]].set_visible(False)
-        ax.tick_params(labelsize=9)
         ax.grid(color="0.92")
         ax.set_axisbelow(True)
     return figure, zip(axes, (part for _, part in groups), strict=True)
 
 
-def _short(labels: Any) -> list[str]:
+def _title(panel: dict[str, Any], style: Style, width: int) -> str:
+    attacker = panel.get("attacker", "")
+    words = [f"{name} {setting(value)}" for name, value in panel.items()]
+    if attacker in style.mathematics:  # which must not be wrapped; the attacker comes last
+        point = style.text(", ".join(words[:-1]), width)
+        return f"{point}\nattacker {style.text(attacker)}".lstrip()
+    return style.text(", ".join("no attacker" if w == "attacker none" else w for w in words), width)
+
+
+def _short(labels: Any, style: Style) -> list[str]:
     """Wrapped, and a long "Name(settings)" at its bracket."""
-    texts = (
-        text.replace("(", " (", len(text) > 26 and " (" not in text) for text in map(str, labels)
-    )
-    return [_text(textwrap.fill(text, 26, max_lines=3)) for text in texts]
-
-
-def _text(text: str) -> str:
-    return literal(printable(text))
+    texts = []
+    for text in map(str, labels):
+        is_call = len(text) > 26 and " (" not in text and text not in style.mathematics
+        texts.append(style.text(text.replace("(", " (", is_call), 26))
+    return texts

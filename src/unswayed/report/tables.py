@@ -1,35 +1,17 @@
-"""Tables of means and intervals, as text for a terminal, a page, Markdown and LaTeX."""
+"""Tables of means and intervals, as text for a terminal, a page and Markdown."""
 
+import itertools
 import math
 import re
-import unicodedata
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from unswayed.report.text import printable
 
 _SIDE_BY_SIDE = 6
-_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "−": "$-$",
-    "\n": " ",
-}
-# pdfLaTeX stops at these, and labels are full of them.
-_SYMBOLS = {"±": "pm", "×": "times", "√": "surd", "≤": "leq", "≥": "geq", "∞": "infty"} | {
-    letter: (str.title if letter.isupper() else str.lower)(
-        unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
-    )
-    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
-}
-_LATEX |= {symbol: f"$\\{name}$" for symbol, name in _SYMBOLS.items()}
+
+Best = Literal["min", "max"]
 
 
 class Table(NamedTuple):
@@ -37,6 +19,8 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     right: list[int]  # the columns that hold numbers
+    name: str = ""  # for a cross-reference
+    best: frozenset[tuple[int, int]] = frozenset()  # (row, column) of each entry to stress
 
 
 def setting(value: object) -> str:
@@ -56,22 +40,37 @@ def estimate(mean: float, margin: float = math.nan) -> str:
     return f"{mean:z,.{places}f}" + (f" ± {margin:,.{places}f}" if math.isfinite(margin) else "")
 
 
-def estimates_table(caption: str, frame: pd.DataFrame, variables: list[str]) -> Table:
-    """A row for each sweep point and attacker; the learners side by side if they are few."""
+def estimates_table(
+    caption: str, frame: pd.DataFrame, variables: list[str], best: Best | None = None
+) -> Table:
+    """A row for each sweep point and attacker; the learners side by side if they are few.
+
+    With `best`, the learners in each game are ranked.
+    """
     keys, learners = [*variables, "attacker"], list(frame["learner"].unique())
     texts = list(map(estimate, frame["mean"], frame["high"] - frame["mean"], strict=True))
     labels = zip(*(map(setting, frame[key].tolist()) for key in keys), strict=True)
-    points = zip(*(frame[key].tolist() for key in keys), strict=True)
+    games = frame.groupby(keys, sort=False, dropna=False).ngroup()
     numeric = [i for i, name in enumerate(variables) if pd.api.types.is_numeric_dtype(frame[name])]
     if len(learners) > _SIDE_BY_SIDE:
+        header, first = [*keys, "learner", "mean"], len(keys) + 1
         rows = [[*a, b, c] for a, b, c in zip(labels, frame["learner"], texts, strict=True)]
-        return Table(caption, [*keys, "learner", "mean"], rows, [*numeric, len(keys) + 1])
-    lines: dict[tuple[object, ...], list[str]] = {}
-    for point, label, learner, text in zip(points, labels, frame["learner"], texts, strict=True):
-        line = lines.setdefault(point, [*label, *[""] * len(learners)])
-        line[len(keys) + learners.index(learner)] = text
-    header = [*keys, *learners]
-    return Table(caption, header, list(lines.values()), [*numeric, *range(len(keys), len(header))])
+        places = [(row, first) for row in range(len(rows))]
+    else:
+        header, first = [*keys, *learners], len(keys)
+        labelled = dict(zip(games, labels, strict=True))
+        rows = [[*label, *[""] * len(learners)] for label in labelled.values()]
+        columns = (first + learners.index(learner) for learner in frame["learner"])
+        places = list(zip(games, columns, strict=True))
+        for (row, column), text in zip(places, texts, strict=True):
+            rows[row][column] = text
+    table = Table(caption, header, rows, [*numeric, *range(first, len(header))])
+    if best is None or len(learners) < 2:
+        return table
+    # As printed, so that entries which look equal are treated alike.
+    means = pd.Series([float(text.split()[0].replace(",", "")) for text in texts], frame.index)
+    wins = (means == means.groupby(games).transform(best)) & (means.abs() < math.inf)
+    return table._replace(best=frozenset(itertools.compress(places, wins)))
 
 
 def markdown(table: Table) -> str:
@@ -81,24 +80,6 @@ def markdown(table: Table) -> str:
     rule = ["---:" if index in table.right else "---" for index in range(len(table.header))]
     lines = [map(escaped, table.header), rule, *(map(escaped, row) for row in table.rows)]
     return f"{escaped(table.caption)}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def latex(table: Table) -> str:
-    """A `table` environment; it needs the booktabs package."""
-    escapes = str.maketrans(_LATEX)
-
-    def escaped(text: str) -> str:
-        return printable(text).translate(escapes)
-
-    def line(cells: list[str]) -> str:
-        return " & ".join(map(escaped, cells)) + " \\\\\n"
-
-    sides = "".join("r" if index in table.right else "l" for index in range(len(table.header)))
-    return (
-        f"\\begin{{table}}\n\\centering\n\\caption{{{escaped(table.caption)}}}\n"
-        f"\\begin{{tabular}}{{{sides}}}\n\\toprule\n{line(table.header)}\\midrule\n"
-        f"{''.join(map(line, table.rows))}\\bottomrule\n\\end{{tabular}}\n\\end{{table}}\n"
-    )
 
 
 def csv(frame: pd.DataFrame) -> str:
