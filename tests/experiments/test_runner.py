@@ -182,7 +182,7 @@ def test_a_later_format_is_refused(tmp_path, monkeypatch):
         patch.setattr(experiments.results, "FORMAT", 99)
         experiments.run(BASE, tmp_path)
     for attempt in (lambda: experiments.load(tmp_path), lambda: experiments.run(BASE, tmp_path)):
-        with pytest.raises(InputError, match="format 99"):
+        with pytest.raises(InputError, match="format version 99"):
             attempt()
     assert json.loads((tmp_path / "manifest.json").read_text())["format"] == 99
 
