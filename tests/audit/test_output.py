@@ -12,7 +12,7 @@ from unswayed import Policy, audit, bandits
 from unswayed.cli import app
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/synthetic_clicks.csv"
-NAMES = ["<script>x</script>", "=1+1", "[red]", r"$\x$", "\x1b[2J", "日本語" + "w" * 80]
+NAMES = ["<script>x</script>", "=1+1", "[red]", r"$\x$", "\x1b[2J\u202e", "日本語" + "w" * 80]
 
 
 def command(*arguments):
@@ -50,6 +50,12 @@ def test_the_page_works_offline_on_a_desktop_and_a_phone(hostile):
         assert "script" not in page["tags"]
         assert [width > 0 for width in page["images"]] == [True] * 5
         assert (page["overflow"], page["requests"]) == (0, 0)
+
+
+def test_no_control_or_direction_character_reaches_the_page(hostile):
+    page = (hostile[1] / "audit.html").read_text(encoding="utf-8")
+    assert not {"\x1b", "\u202e"} & set(page)
+    assert r"<td>\x1b[2J\u202e</td>" in page
 
 
 def test_json_is_all_that_is_printed():

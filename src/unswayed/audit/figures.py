@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
 from unswayed.audit.findings import Breakdown, Findings, Recommendation
-from unswayed.audit.phrases import budget, legible, number
+from unswayed.audit.phrases import budget, number
 from unswayed.core.plotting import COLOURS, draw_band, line_style, literal
+from unswayed.report.text import printable
 
 Captioned = tuple[Figure, str]
 
@@ -47,7 +48,7 @@ def _axes(height: float) -> tuple[Figure, Axes]:
 
 def _label(text: str) -> str:
     """A user's text, short enough for a figure and with no control characters."""
-    text = legible(text)
+    text = printable(text, keep="")
     return literal(text if len(text) <= 28 else text[:27] + "…")
 
 

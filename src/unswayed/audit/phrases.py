@@ -1,6 +1,7 @@
 """Numbers as the owner of a log would say them."""
 
 from unswayed.audit.findings import Data
+from unswayed.report.text import printable
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -9,13 +10,8 @@ def number(value: float, digits: int = 3) -> str:
     return f"{rounded:z,.0f}" if 1000 <= abs(rounded) < 1e15 else f"{rounded:zg}"
 
 
-def legible(name: str) -> str:
-    """A user's text as written, unless it holds control characters, which are spelled out."""
-    return name if name.isprintable() else repr(name)[1:-1]
-
-
 def quoted(name: str) -> str:
-    return f"'{legible(name)}'"
+    return f"'{printable(name, keep='')}'"
 
 
 def percent(share: float) -> str:

@@ -9,11 +9,14 @@ import jinja2
 from matplotlib.figure import Figure
 
 from unswayed._version import __version__
+from unswayed.report.text import printable
 from unswayed.storage.atomic import replacing
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("unswayed.report"),
     autoescape=True,
+    # Escaping HTML leaves ESC and U+202E as they are. A macro's output is a subclass of str.
+    finalize=lambda value: printable(value) if type(value) is str else value,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,

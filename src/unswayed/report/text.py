@@ -1,6 +1,8 @@
 """Users' text, made safe to show."""
 
 
-def printable(text: str) -> str:
-    """`text` with every control character but the newline spelled out."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+def printable(text: str, keep: str = "\n") -> str:
+    """`text` with its control and direction characters spelled out, but for those in `keep`."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
