@@ -7,7 +7,8 @@ import pytest
 
 from tests.audit.helpers import read, tally, totals
 from unswayed import InputError, Policy, audit, bandits
-from unswayed.audit import figures, recording
+from unswayed.audit import recording
+from unswayed.audit.present import figures
 
 LEARNER = bandits.ExpRb(budget=5)
 

@@ -5,7 +5,7 @@ from scipy import stats
 
 from tests.audit.helpers import events, read, totals
 from unswayed import audit
-from unswayed.audit.model import Model
+from unswayed.audit.analysis.posterior import Posterior
 
 
 def test_intervals_agree_with_wilson_and_student():
@@ -20,10 +20,12 @@ def test_intervals_agree_with_wilson_and_student():
 
 
 def test_each_run_draws_its_own_world_from_the_posterior():
-    model = Model(read(totals([0.1, 0.3], 400)), seed=0)
+    model = Posterior(read(totals([0.1, 0.3], 400)), seed=0)
     worlds = model.means(range(2_000))[:, 0]
     assert worlds.std(axis=0) == pytest.approx(np.sqrt([0.09 / 400, 0.21 / 400]), rel=0.06)
-    np.testing.assert_array_equal(Model(model.log, seed=0).means(range(5, 9))[:, 0], worlds[5:9])
+    np.testing.assert_array_equal(
+        Posterior(model.log, seed=0).means(range(5, 9))[:, 0], worlds[5:9]
+    )
 
 
 def test_propensities_undo_a_logger_that_favoured_an_arm_when_clicks_were_easy():
@@ -34,7 +36,7 @@ def test_propensities_undo_a_logger_that_favoured_an_arm_when_clicks_were_easy()
     click = generator.random(rows) < 0.1 + 0.4 * easy + 0.05 * ~is_a
     propensity = np.where(is_a, chance_of_a, 1 - chance_of_a)
     frame = pd.DataFrame({"arm": np.where(is_a, "a", "b"), "click": click, "pscore": propensity})
-    weighted, plain = Model(read(frame), 0), Model(read(frame, ignore="pscore"), 0)
+    weighted, plain = Posterior(read(frame), 0), Posterior(read(frame, ignore="pscore"), 0)
     assert weighted.expected[0] == pytest.approx([0.3, 0.35], abs=0.015)
     assert (weighted.ranking.order[0], plain.ranking.order[0]) == (1, 0)
     kish = (1 / propensity).sum() ** 2 / (1 / propensity**2).sum()
@@ -43,7 +45,7 @@ def test_propensities_undo_a_logger_that_favoured_an_arm_when_clicks_were_easy()
 
 def test_a_change_is_found_where_it_is_and_the_new_leader_counts():
     shuffled = events([[0.3, 0.1]] * 3 + [[0.1, 0.3]], 20_000).sample(frac=1, random_state=0)
-    model = Model(read(shuffled), 0)
+    model = Posterior(read(shuffled), 0)
     assert model.shares == pytest.approx([0.75, 0.25], abs=0.001)
     assert model.expected == pytest.approx(np.array([[0.3, 0.1], [0.1, 0.3]]), abs=0.025)
     assert (model.overall.order[0], model.ranking.order[0]) == (0, 1)
@@ -51,11 +53,11 @@ def test_a_change_is_found_where_it_is_and_the_new_leader_counts():
 
 def test_steady_logs_show_no_change():
     logs = (read(events([0.02, 0.03, 0.3], 5_000, seed)) for seed in range(15))
-    assert not any(Model(log, 0).changes for log in logs)
+    assert not any(Posterior(log, 0).changes for log in logs)
 
 
 def test_a_rarely_shown_arm_is_not_taken_for_the_best():
-    model = Model(read(totals([0.02, 0.05, 0], [10_000, 10_000, 3])), 0)
+    model = Posterior(read(totals([0.02, 0.05, 0], [10_000, 10_000, 3])), 0)
     assert model.ranking.order[0] == 1
 
 
@@ -67,7 +69,7 @@ def test_too_little_data_is_said_first_and_the_amount_asked_for_would_settle_it(
     assert str(report).startswith(report.warnings[0])
     textbook = (1.645 + 0.842) ** 2 * (0.04 * 0.96 + 0.05 * 0.95) / 0.01**2
     assert report.data_needed.each == pytest.approx(textbook, rel=0.3)
-    assert Model(read(totals([0.04, 0.05], round(report.data_needed.each))), 0).ranking.is_clear
+    assert Posterior(read(totals([0.04, 0.05], round(report.data_needed.each))), 0).ranking.is_clear
 
 
 @pytest.mark.parametrize("means", [[0, 0], [1, 1]])

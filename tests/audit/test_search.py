@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 
 from tests.audit.helpers import events, read, totals
 from unswayed import Policy, audit, bandits
-from unswayed.audit.arena import Arena
-from unswayed.audit.attacks import assemble
-from unswayed.audit.model import Model
-from unswayed.audit.search import first_true
-from unswayed.audit.settings import Settings
+from unswayed.audit.analysis.arms import ArmsWorld
+from unswayed.audit.analysis.attacks import assemble
+from unswayed.audit.analysis.posterior import Posterior
+from unswayed.audit.analysis.search import first_true
 
 MEANS, ROUNDS = [0.1, 0.15, 0.3], 5_000
 
@@ -114,13 +113,15 @@ def test_a_policy_that_misses_the_best_arm_unattacked_gets_no_budget():
 
 
 def test_losses_count_from_each_periods_best_arm():
-    playing = arena(events([[0.7, 0.3], [0.2, 0.8]], 40_000), 2_000)
-    uniform = playing.play((bandits.Exp3(eta=1), None), 8)
+    playing = world_of(events([[0.7, 0.3], [0.2, 0.8]], 40_000), 2_000)
+    uniform = playing.play((bandits.Exp3(eta=1), None), range(8))
     assert uniform.loss == pytest.approx(1_000 * (0.4 + 0.6) / 2, rel=0.05)
 
 
 def test_a_learner_that_only_alternates_has_not_settled():
-    outcome = arena(totals([0.1, 0.6], 1_000), 2_000).play((bandits.Elimination(1e9), None), 8)
+    outcome = world_of(totals([0.1, 0.6], 1_000), 2_000).play(
+        (bandits.Elimination(1e9), None), range(8)
+    )
     assert (outcome.rate, outcome.unsettled) == (0, 1)
 
 
@@ -134,15 +135,15 @@ def test_costs_in_other_units_scale_the_answer():
     assert (settings.reward_range, settings.lower_is_better) == ((0, 100), True)
 
 
-def arena(frame, rounds):
-    return Arena(Model(read(frame), 0), Settings(rounds=rounds, threads=1), lambda rounds: None)
+def world_of(frame, rounds):
+    return ArmsWorld(Posterior(read(frame), 0), rounds, 0)
 
 
 def test_simulated_rewards_have_the_logs_mean_spread_and_changes():
     generator, time = np.random.default_rng(0), np.arange(20_000)
     revenue = generator.normal(np.where(time < 5_000, 30, 60), 5)
     frame = pd.DataFrame({"time": time, "arm": time % 2, "revenue": revenue})
-    world = arena(frame, 8_000).environment
+    world = world_of(frame, 8_000).environment
     trace = bandits.simulate(world, bandits.Exp3(), rounds=8_000, trace=True).trace
     early, late = np.split(trace.reward[0] * world.span, [2_000])
     assert (early.mean(), late.mean()) == pytest.approx((30, 60), abs=0.6)
@@ -150,11 +151,11 @@ def test_simulated_rewards_have_the_logs_mean_spread_and_changes():
 
 
 def test_every_attacker_and_target_is_tried_or_the_output_says_what_was_not():
-    few = assemble(arena(totals([0.1, 0.2, 0.5], 1_000), 1_000))
+    few = assemble(world_of(totals([0.1, 0.2, 0.5], 1_000), 1_000))
     aims = {(attack.kind.__name__, attack.target) for attack in few.full}
     assert aims >= {("ZeroBest", None), ("Ambush", None), ("ClickFraud", 0), ("ClickFraud", 1)}
     assert not few.left_out
-    many = assemble(arena(totals([0.1] * 299 + [0.5], 1_000), 1_000))
+    many = assemble(world_of(totals([0.1] * 299 + [0.5], 1_000), 1_000))
     assert len(many.full) < 100
     assert "of the 299 other arms" in " ".join(many.left_out)
 

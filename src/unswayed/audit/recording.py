@@ -6,12 +6,15 @@ import math
 import numpy as np
 
 from unswayed.audit import findings
-from unswayed.audit.advice import Advice, Trial, is_fitted
-from unswayed.audit.arena import Arena, Outcome
-from unswayed.audit.attacks import Attack
-from unswayed.audit.model import Model
-from unswayed.audit.search import Found
+from unswayed.audit.analysis.advice import Advice, Assessment, is_fitted
+from unswayed.audit.analysis.arms import CHECKPOINTS
+from unswayed.audit.analysis.attacks import Attack
+from unswayed.audit.analysis.posterior import Posterior
+from unswayed.audit.analysis.search import Found
+from unswayed.audit.analysis.trials import Trials
+from unswayed.audit.analysis.world import Outcome
 from unswayed.bandits import Learner
+from unswayed.core.result import place_checkpoints
 from unswayed.core.statistics import mean_interval
 from unswayed.logs.log import Log, Service, ratio
 from unswayed.online.settings import Settings as PolicySettings
@@ -51,7 +54,7 @@ def _closing_rules(service: Service) -> list[str]:
     return rules if is_usual else [*rules, limit]
 
 
-def data(model: Model) -> findings.Data:
+def data(model: Posterior) -> findings.Data:
     log, scale, sums = model.log, model.log.scale, model.log.sums.over()
     if "propensity" in log.columns:
         uniform = sums.wx.sum() / sums.w.sum()
@@ -76,7 +79,7 @@ def data(model: Model) -> findings.Data:
     )
 
 
-def arms(model: Model) -> list[findings.Arm]:
+def arms(model: Posterior) -> list[findings.Arm]:
     log, sums, ranks = model.log, model.log.sums.over(), np.argsort(model.ranking.order) + 1
     ends = np.quantile(model.overall.draws, (0.025, 0.975), axis=0)
     low, high = np.sort(log.scale.from_unit(ends), axis=0)
@@ -96,7 +99,7 @@ def arms(model: Model) -> list[findings.Arm]:
     ]
 
 
-def data_needed(model: Model) -> findings.DataNeeded:
+def data_needed(model: Posterior) -> findings.DataNeeded:
     log, (contenders, each, more, stake) = model.log, model.shortfall()
     days = float(log.days * more / log.sums.trials.sum()) if log.days else None
     if log.layout == "table":  # one row measures every arm
@@ -104,17 +107,16 @@ def data_needed(model: Model) -> findings.DataNeeded:
     return findings.DataNeeded([log.arms[arm] for arm in contenders], each, more, days, stake)
 
 
-def unattacked(arena: Arena, outcome: Outcome) -> findings.Unattacked:
-    model = arena.model
+def unattacked(model: Posterior, rounds: int, outcome: Outcome) -> findings.Unattacked:
     best = model.log.scale.from_unit(model.shares @ model.expected.max(axis=1))
-    total = float(best * arena.rounds)
+    total = float(best * rounds)
     share = float(outcome.best_share.mean())
     return findings.Unattacked(outcome.unsettled, share, outcome.loss, total)
 
 
-def breakdown(arena: Arena, policy: Learner, found: Found) -> findings.Breakdown:
-    log, outcome, hijacked = arena.model.log, found.outcome, found.outcome.hijacked
-    calm = arena.play((policy, None), len(hijacked), fresh=True)
+def breakdown(log: Log, trials: Trials, policy: Learner, found: Found) -> findings.Breakdown:
+    outcome, hijacked = found.outcome, found.outcome.hijacked
+    calm = trials.play((policy, None), len(hijacked), fresh=True)
     lost = outcome.regret[:, -1] - calm.regret[:, -1]
     winner = np.bincount(outcome.usurper[hijacked] + 1).argmax() - 1
     mean, low, high = map(float, mean_interval(lost))
@@ -138,7 +140,7 @@ def _target(log: Log, attack: Attack) -> str | None:
     return None if attack.target is None else log.arms[attack.target]
 
 
-def option(log: Log, trial: Trial, policy: Learner) -> findings.Option:
+def option(log: Log, trial: Assessment, policy: Learner) -> findings.Option:
     guarantee = trial.learner.guarantee
     evidence = "measured" if is_fitted(trial.learner) else guarantee.evidence
     return findings.Option(
@@ -174,12 +176,12 @@ def recommendation(log: Log, advice: Advice) -> findings.Recommendation:
     )
 
 
-def curves(arena: Arena, advice: Advice) -> list[findings.Curve]:
+def curves(rounds: int, advice: Advice) -> list[findings.Curve]:
     return [
         findings.Curve(
             label=spelled(trial.learner),
             attacked=attacked,
-            rounds=arena.checkpoints.tolist(),
+            rounds=place_checkpoints(rounds, CHECKPOINTS).tolist(),
             band=tuple(edge.tolist() for edge in mean_interval(outcome.regret)),
         )
         for trial in (advice.current, advice.protection)

@@ -3,11 +3,12 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from unswayed.audit import findings, wording
+from unswayed.audit import findings
+from unswayed.audit.present import sentences
 from unswayed.storage.atomic import replacing
 
 
@@ -23,7 +24,7 @@ class Report(findings.Findings):
         """The object that `unswayed audit --json` prints."""
         fields = dataclasses.asdict(self)
         del fields["curves"]
-        summary = wording.verdict(self) + wording.advice(self)
+        summary = sentences.verdict(self) + sentences.advice(self)
         return {"format": findings.FORMAT, "summary": summary} | fields
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
@@ -32,27 +33,19 @@ class Report(findings.Findings):
 
     def __str__(self) -> str:
         line = [self.recommendation.policy] if self.recommendation else []
-        notes = [f"Note: {note}" for note in wording.notes(self)]
-        return "\n\n".join([*wording.verdict(self), *wording.advice(self), *line, *notes])
+        notes = [f"Note: {note}" for note in sentences.notes(self)]
+        return "\n\n".join([*sentences.verdict(self), *sentences.advice(self), *line, *notes])
 
     def __repr__(self) -> str:
         return f"<Report on {self.source!r}: {self.verdict}, breakdown {self.breakdown_budget}>"
 
 
-class Reports(Mapping[str, Report]):
+class Reports(dict[str, Report]):
     """A `Report` for each value of the column `by`."""
 
     def __init__(self, by: str, reports: dict[str, Report]) -> None:
-        self.by, self._reports = by, reports
-
-    def __getitem__(self, group: str) -> Report:
-        return self._reports[group]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._reports)
-
-    def __len__(self) -> int:
-        return len(self._reports)
+        super().__init__(reports)
+        self.by = by
 
     def __repr__(self) -> str:
         return f"<Reports on {len(self):,} values of {self.by!r}>"
@@ -74,7 +67,7 @@ def as_json(fields: dict[str, Any]) -> str:
 def _write(
     folder: Path, fields: dict[str, Any], reports: Mapping[str, Report], by: str | None
 ) -> Path:
-    from unswayed.audit.page import write_audit
+    from unswayed.audit.present.page import write_audit
 
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / "audit.json") as draft:

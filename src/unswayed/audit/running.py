@@ -1,29 +1,32 @@
 """An audit from start to end: read, model, search, advise."""
 
 import dataclasses
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
 
-from unswayed.audit import recording, wording
-from unswayed.audit.advice import advise
-from unswayed.audit.arena import Arena
-from unswayed.audit.attacks import assemble
+from unswayed.audit import recording
+from unswayed.audit.analysis.advice import advise
+from unswayed.audit.analysis.arms import ArmsWorld
+from unswayed.audit.analysis.attacks import assemble
+from unswayed.audit.analysis.posterior import Posterior
+from unswayed.audit.analysis.search import Search, is_reliable, measure
+from unswayed.audit.analysis.trials import Trials
 from unswayed.audit.findings import Fraud, Verdict
-from unswayed.audit.model import Model
+from unswayed.audit.present import sentences
 from unswayed.audit.reading import read_logs
 from unswayed.audit.report import Report, Reports
-from unswayed.audit.search import GLANCE, Search, is_reliable, measure
 from unswayed.audit.settings import MAX_ARM_ROUNDS, Settings
 from unswayed.bandits import Learner, Thompson
+from unswayed.core.batches import thread_count
 from unswayed.core.errors import InputError
 from unswayed.logs.log import Log
 from unswayed.logs.raw import quote_cell
 
 Progress = Callable[[float, float], None]
 
-# About how many runs each phase plays, apart from the search's glance at each attack.
-_SEARCH_RUNS, _ADVICE_RUNS = 400, 3_000
+_USUAL_RUNS = 2_000
 
 
 def run(source: object, *, progress: Progress | None = None, **settings: Any) -> Report:
@@ -56,58 +59,46 @@ def _audit_all(
     logs: dict[str, Log], settings: Settings, progress: Progress | None
 ) -> dict[str, Report]:
     """Describe every log first, so that progress counts only those that will be attacked."""
-    for log in logs.values():
-        _check_size(log, settings)
-    reports = {name: _describe(log, settings) for name, log in logs.items()}
+    if (arms := max(len(log.arms) for log in logs.values())) * settings.rounds > MAX_ARM_ROUNDS:
+        raise InputError(
+            f"with {arms:,} arms, --rounds can be at most "
+            f"{MAX_ARM_ROUNDS // arms:,}, not {settings.rounds:,}"
+        )
+    models = {name: Posterior(log, settings.seed) for name, log in logs.items()}
+    reports = {name: _describe(model, settings) for name, model in models.items()}
     ranked = [name for name, report in reports.items() if report.best_arm is not None]
-    meter = _Meter(progress, len(ranked))
-    for name in ranked:
-        reports[name] = _attack(reports[name], logs[name], settings, meter)
+    for index, name in enumerate(ranked):
+        meter = _meter(progress, len(ranked), index)
+        reports[name] = _attack(reports[name], models[name], settings, meter)
+    if progress and ranked:
+        progress(len(ranked), len(ranked))
     return {
-        name: dataclasses.replace(report, warnings=wording.warnings(report))
+        name: dataclasses.replace(report, warnings=sentences.warnings(report))
         for name, report in reports.items()
     }
 
 
-def _check_size(log: Log, settings: Settings) -> None:
-    if len(log.arms) * settings.rounds > MAX_ARM_ROUNDS:
-        raise InputError(
-            f"with {len(log.arms):,} arms, --rounds can be at most "
-            f"{MAX_ARM_ROUNDS // len(log.arms):,}, not {settings.rounds:,}"
-        )
+def _meter(progress: Progress | None, logs: int, index: int) -> Callable[[int], None]:
+    """Progress through one log's runs, whose number is known only roughly."""
+    lock, played = threading.Lock(), 0
 
+    def add(runs: int) -> None:
+        nonlocal played
+        with lock:
+            played += runs
+            if progress:
+                progress(index + 1 - math.exp(-played / _USUAL_RUNS), logs)
 
-class _Meter:
-    """Progress through two phases for each log, whose sizes are known only roughly."""
-
-    def __init__(self, progress: Progress | None, logs: int) -> None:
-        self._progress, self._phases, self._lock = progress, 2 * logs, threading.Lock()
-        self._finished, self._done, self._expected = 0, 0, 1
-
-    def expect(self, rounds: int) -> None:
-        self._expected = rounds
-
-    def add(self, rounds: int) -> None:
-        with self._lock:
-            self._done += rounds
-            share = self._done / self._expected
-            share = share if share < 0.8 else 1 - 0.16 / share  # slows down, and never arrives
-            if self._progress:
-                self._progress(self._finished + share, self._phases)
-
-    def finish(self) -> None:
-        self._finished, self._done = self._finished + 1, 0
-        self.add(0)
+    return add
 
 
 def _policy(log: Log, settings: Settings) -> Learner:
     return settings.policy or Learner.expect(log.served_by or Thompson())
 
 
-def _describe(log: Log, settings: Settings) -> Report:
+def _describe(model: Posterior, settings: Settings) -> Report:
     """What the log says by itself, before anything is simulated."""
-    model = Model(log, settings.seed)
-    ranking, several = model.ranking, len(log.arms) > 1
+    log, ranking, several = model.log, model.ranking, len(model.log.arms) > 1
     return Report(
         source=log.name,
         verdict="unranked",
@@ -123,21 +114,22 @@ def _describe(log: Log, settings: Settings) -> Report:
     )
 
 
-def _attack(report: Report, log: Log, settings: Settings, meter: _Meter) -> Report:
-    arena, policy = Arena(Model(log, settings.seed), settings, meter.add), _policy(log, settings)
-    arsenal = assemble(arena)
-    meter.expect(arena.rounds * (_SEARCH_RUNS + GLANCE * len(arsenal.full)))
-    calm = measure(arena, (policy, None))
+def _attack(
+    report: Report, model: Posterior, settings: Settings, meter: Callable[[int], None]
+) -> Report:
+    log, world = model.log, ArmsWorld(model, settings.rounds, settings.seed)
+    trials, policy = (
+        Trials(world, thread_count(settings.threads), meter),
+        _policy(log, settings),
+    )
+    attacks = assemble(world)
+    calm = measure(trials, (policy, None))
     verdict: Verdict = "misses_unattacked"
     found = None
     if is_reliable(calm):
-        found = Search(arena, policy).run(arsenal.full)
+        found = Search(trials, policy).run(attacks.full)
         verdict = "hijacked" if found else "withstood"
-    meter.finish()
-
-    meter.expect(arena.rounds * _ADVICE_RUNS)
-    advice = advise(arena, policy, arsenal, found, settings.threat)
-    meter.finish()
+    advice = advise(trials, policy, attacks, found, settings.threat)
 
     fraud = None
     if settings.fraud_rate:
@@ -146,13 +138,13 @@ def _attack(report: Report, log: Log, settings: Settings, meter: _Meter) -> Repo
     return dataclasses.replace(
         report,
         verdict=verdict,
-        unattacked=recording.unattacked(arena, calm),
+        unattacked=recording.unattacked(model, settings.rounds, calm),
         breakdown_budget=found.budget if found else None,
-        breakdown=recording.breakdown(arena, policy, found) if found else None,
-        attacks_tried=len(arsenal.full),
-        options=[recording.option(log, trial, policy) for trial in advice.trials],
+        breakdown=recording.breakdown(log, trials, policy, found) if found else None,
+        attacks_tried=len(attacks.full),
+        options=[recording.option(log, trial, policy) for trial in advice.assessments],
         recommendation=recording.recommendation(log, advice),
         fraud=fraud,
-        left_out=arsenal.left_out + advice.left_out,
-        curves=recording.curves(arena, advice),
+        left_out=attacks.left_out + advice.left_out,
+        curves=recording.curves(settings.rounds, advice),
     )

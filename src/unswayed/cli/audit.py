@@ -106,29 +106,29 @@ def audit(
 
 
 def _print_report(report: Report) -> None:
-    from unswayed.audit import listings, wording
+    from unswayed.audit.present import sentences, tables
 
-    _say(wording.verdict(report), first=True)
+    _say(sentences.verdict(report), first=True)
     if report.recommendation:
-        advice, *more = wording.advice(report)
+        advice, *more = sentences.advice(report)
         _say([advice])
         print("\n    from unswayed import Policy, bandits")
         print(f"    policy = {report.recommendation.policy}")
         _say(more)
-        _tabulate(listings.options(report, detailed=False))
-    _say([wording.reading(report)])
-    _tabulate(listings.arms(report, _MOST_ARMS))
-    _say(f"Note: {note}" for note in wording.notes(report))
+        _tabulate(tables.options(report, detailed=False))
+    _say([sentences.reading(report)])
+    _tabulate(tables.arms(report, _MOST_ARMS))
+    _say(f"Note: {note}" for note in sentences.notes(report))
 
 
 def _print_groups(reports: Reports) -> None:
-    from unswayed.audit import listings, wording
+    from unswayed.audit.present import sentences, tables
 
-    _tabulate(listings.groups(reports, reports.by), first=True)
-    _say([f"The first group: {wording.reading(next(iter(reports.values())))}"])
+    _tabulate(tables.groups(reports, reports.by), first=True)
+    _say([f"The first group: {sentences.reading(next(iter(reports.values())))}"])
     groups: dict[str, list[str]] = {}
     for name, report in reports.items():
-        for note in wording.notes(report):
+        for note in sentences.notes(report):
             groups.setdefault(note, []).append(name)
     for note, names in list(groups.items())[:_MOST_NOTES]:
         _say([f"Note ({names[0] if len(names) == 1 else f'{len(names):,} groups'}): {note}"])

@@ -83,7 +83,7 @@ def find_changes(log: Log, start: int, stop: int) -> list[int]:
     return [*find_changes(log, start, cut), cut, *find_changes(log, cut, stop)]
 
 
-class Model:
+class Posterior:
     """Beta posteriors of shape (periods, arms), with a period between each change and the next."""
 
     def __init__(self, log: Log, seed: int) -> None:

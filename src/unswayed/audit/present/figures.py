@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
 from unswayed.audit.findings import Breakdown, Findings, Recommendation
-from unswayed.audit.phrases import budget, number
+from unswayed.audit.present.phrases import budget, number
 from unswayed.core.plotting import COLOURS, draw_band, line_style, literal
 from unswayed.report.text import printable
 

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.audit.arena import Arena
+from unswayed.audit.analysis.world import World
 from unswayed.bandits import Attacker, ZeroBest
-from unswayed.bandits.attackers.hijacker import Hijacker
 
 _TARGET_ROUNDS = 5_000_000  # every target is tried while targets × rounds stays below this
 _MOST_TARGETS, _FEWEST_TARGETS, _SAMPLED_TARGETS = 50, 3, 8
@@ -24,14 +23,8 @@ class Attack(NamedTuple):
         return self.kind(budget=budget, **aim)
 
 
-class Arsenal(NamedTuple):
-    """The attacks to try.
-
-    Attributes:
-        full: For the breakdown search, and for checking the recommendation.
-        brief: For comparing learners. These promote only the runner-up, which is the cheapest
-            to promote, and the worst arm, which does the most harm.
-    """
+class Attacks(NamedTuple):
+    """`full` is for the search, and `brief` for comparing learners."""
 
     full: list[Attack]
     brief: list[Attack]
@@ -41,20 +34,15 @@ class Arsenal(NamedTuple):
 FIRST_GUESS = Attack(ZeroBest)
 
 
-def assemble(arena: Arena) -> Arsenal:
-    rivals, left_out = arena.model.ranking.order[1:].tolist(), []
-    kinds = [
-        kind
-        for kind in Attacker.registered().values()
-        if kind.is_built_in() and kind.applies_to(arena.environment)
-    ]
+def assemble(world: World) -> Attacks:
+    rivals, kinds, left_out = world.rivals, world.tamperers, []
     if len(rivals) >= _OBLIVIOUS_ARMS:
         names = " and ".join(kind.__name__ for kind in kinds if kind.oblivious)
         left_out.append(f"{names} were not tried: they are too slow with this many arms.")
         kinds = [kind for kind in kinds if not kind.oblivious]
 
     targets = rivals
-    affordable = min(max(_TARGET_ROUNDS // arena.rounds, _FEWEST_TARGETS), _MOST_TARGETS)
+    affordable = min(max(_TARGET_ROUNDS // world.rounds, _FEWEST_TARGETS), _MOST_TARGETS)
     if len(rivals) > affordable:
         ranks = np.geomspace(1, len(rivals), min(affordable, _SAMPLED_TARGETS)).round()
         targets = [rivals[int(rank) - 1] for rank in np.unique(ranks)]
@@ -70,7 +58,7 @@ def assemble(arena: Arena) -> Arsenal:
     full = [
         Attack(kind, target)
         for kind in kinds
-        for target in (targets if issubclass(kind, Hijacker) else [None])
+        for target in (targets if kind.capabilities().targets else [None])
     ]
     brief = [attack for attack in full if attack.target in (None, rivals[0], rivals[-1])]
-    return Arsenal(full, brief, left_out)
+    return Attacks(full, brief, left_out)

@@ -8,8 +8,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from unswayed.audit.arena import Arena, Match, Outcome
-from unswayed.audit.attacks import FIRST_GUESS, Attack
+from unswayed.audit.analysis.attacks import FIRST_GUESS, Attack
+from unswayed.audit.analysis.trials import Trials
+from unswayed.audit.analysis.world import Match, Outcome
 from unswayed.bandits import Learner
 from unswayed.logs.log import Scale
 
@@ -48,10 +49,10 @@ def excess(outcome: Outcome) -> float:
     return (2 * outcome.rate - 1) * math.sqrt(len(outcome.regret))
 
 
-def measure(arena: Arena, match: Match) -> Outcome:
+def measure(trials: Trials, match: Match) -> Outcome:
     """Fresh runs, and twice as many if those leave it open whether most are hijacked."""
-    outcome = arena.play(match, MEASURE, fresh=True)
-    return outcome if abs(excess(outcome)) >= _Z else arena.play(match, SETTLE, fresh=True)
+    outcome = trials.play(match, MEASURE, fresh=True)
+    return outcome if abs(excess(outcome)) >= _Z else trials.play(match, SETTLE, fresh=True)
 
 
 def is_reliable(unattacked: Outcome) -> bool:
@@ -76,9 +77,9 @@ def first_true(holds: Callable[[int], bool], start: int, size: int) -> int:
 class Search:
     """The attacks on one learner."""
 
-    def __init__(self, arena: Arena, learner: Learner) -> None:
-        self._arena, self._learner = arena, learner
-        self._rungs = ladder(arena.model.log.scale, arena.rounds)
+    def __init__(self, trials: Trials, learner: Learner) -> None:
+        self._arena, self._learner = trials, learner
+        self._rungs = ladder(trials.world.scale, trials.world.rounds)
 
     def run(self, attacks: list[Attack]) -> Found | None:
         """None if nothing hijacks most runs, even with every reward to change."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from unswayed.audit import phrases
 from unswayed.audit.findings import Findings, Option
-from unswayed.audit.phrases import number, percent
+from unswayed.audit.present import phrases
+from unswayed.audit.present.phrases import number, percent
 from unswayed.report.tables import Table
 
 _VERDICTS = {

@@ -1,8 +1,8 @@
 """The findings in plain sentences, which the terminal, the page and the JSON summary share."""
 
+from unswayed.audit.analysis.posterior import CONFIDENCE
 from unswayed.audit.findings import Breakdown, Findings, Recommendation, Unattacked
-from unswayed.audit.model import CONFIDENCE
-from unswayed.audit.phrases import amount, budget, mean, number, percent, quoted
+from unswayed.audit.present.phrases import amount, budget, mean, number, percent, quoted
 
 _LAYOUTS = {"events": "events", "totals": "totals", "table": "a table with a column for each arm"}
 _EVIDENCE = {

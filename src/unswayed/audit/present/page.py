@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from unswayed.audit import figures, listings, wording
 from unswayed.audit.findings import Findings
+from unswayed.audit.present import figures, sentences, tables
 from unswayed.report.page import data_url, png, write_page
 
 _MOST_ARMS = 200
@@ -18,7 +18,7 @@ def write_audit(path: Path, reports: Mapping[str, Findings], by: str | None) -> 
         _part(name, found, illustrated=index < _MOST_ILLUSTRATED)
         for index, (name, found) in enumerate(reports.items())
     ]
-    overview = listings.groups(reports, by) if by else None
+    overview = tables.groups(reports, by) if by else None
     write_page(path, "audit.html", title="Bandit audit", by=by, overview=overview, parts=parts)
 
 
@@ -32,13 +32,13 @@ def _part(name: str, found: Findings, illustrated: bool) -> dict[str, Any]:
 
     return {
         "name": name,
-        "verdict": wording.verdict(found),
-        "advice": wording.advice(found),
+        "verdict": sentences.verdict(found),
+        "advice": sentences.advice(found),
         "policy": found.recommendation.policy if found.recommendation else None,
-        "options": listings.options(found, detailed=True),
-        "reading": wording.reading(found),
-        "arms": listings.arms(found, _MOST_ARMS),
-        "notes": wording.notes(found),
+        "options": tables.options(found, detailed=True),
+        "reading": sentences.reading(found),
+        "arms": tables.arms(found, _MOST_ARMS),
+        "notes": sentences.notes(found),
         "attack_images": images(figures.of_the_attack(found)),
         "advice_images": images(figures.of_the_advice(found)),
         "data_images": images(figures.of_the_data(found)),

@@ -1,0 +1,1 @@
+"""The findings as sentences, tables, figures and a page."""
