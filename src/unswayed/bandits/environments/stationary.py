@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from unswayed._jit.across_runs import lanewise
-from unswayed.bandits.distributions import beta
+from unswayed._jit.distributions import beta
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import MAX_ARMS, Game
 from unswayed.core.arrays import Floats, Ints

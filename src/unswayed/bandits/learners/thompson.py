@@ -11,8 +11,8 @@ of K independent draws, wherever the bar is; the bar decides only the cost, whic
 import math
 from typing import NamedTuple
 
+from unswayed._jit.distributions import gamma, gamma_spread
 from unswayed._jit.linking import cold
-from unswayed.bandits.distributions import gamma, gamma_spread
 from unswayed.bandits.game import Game, Offer, Ticket, is_offered
 from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
 from unswayed.bandits.learners.parts.per_arm import PerArm

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from unswayed._jit.distributions import beta, gamma, gamma_spread
 from unswayed._jit.routine import Routine
-from unswayed.bandits.distributions import beta, gamma, gamma_spread
 from unswayed.core.streams import Role, Stream, stream_keys
 
 
