@@ -141,7 +141,7 @@ def edited(header=(), **arrays):
         (lambda: b"", "not a saved agent"),
         (lambda: FIXTURE.read_bytes()[:-40], "damaged"),
         (lambda: FIXTURE.read_bytes()[:90] + b"?" + FIXTURE.read_bytes()[91:], "damaged"),
-        (lambda: edited({"format": 3, "new": 1}), "format 3.*upgrade"),
+        (lambda: edited({"format": 3, "new": 1}), "version 3.*upgrade"),
         (lambda: edited({"learner": "Mine"}), "unknown learner 'Mine'"),
         (lambda: edited({"step": 20}), "damaged"),
         (lambda: edited({"pending": [16, 0]}), "damaged"),

@@ -14,7 +14,6 @@ from unswayed._jit.routine import Routine
 from unswayed._jit.vector4 import LANES, load, store
 from unswayed.episodic import CRMVP, END, MVP, UCBVI, Game, TrimmedVI
 from unswayed.episodic.learners.shortfall import lower_bound, trim
-from unswayed.episodic.planning import Planner
 
 LEARNERS = [
     MVP(scale=0.01),
@@ -45,7 +44,7 @@ def random_records(game, rng, size):
 @pytest.mark.parametrize("learner", LEARNERS, ids=repr)
 def test_each_incremental_plan_is_the_transcriptions(learner, game):
     rng = np.random.default_rng(1)
-    planner, reference = Planner(learner, game), Reference(learner, game)
+    planner, reference = learner.player(game), Reference(learner, game)
     for size in 0, 1, 3, 40, 1, 150, 2:
         records = random_records(game, rng, size)
         planner.absorb(*records)
@@ -62,7 +61,7 @@ def test_each_incremental_plan_is_the_transcriptions(learner, game):
 @pytest.mark.parametrize("learner", LEARNERS, ids=repr)
 def test_an_incremental_plan_is_the_same_bits_as_a_fresh_one(learner):
     game, rng = Game(30, 3, 8, 0.0, 1.0, 8.0), np.random.default_rng(2)
-    stepwise, fresh = Planner(learner, game), Planner(learner, game)
+    stepwise, fresh = learner.player(game), learner.player(game)
     for size in [200, *[1] * 60]:
         records = random_records(game, rng, size)
         stepwise.absorb(*records)
@@ -85,7 +84,7 @@ def test_an_incremental_plan_is_the_same_bits_as_a_fresh_one(learner):
 def test_worked_values_of_the_slides_bonus(n, budget, variance, reward, bonus):
     # An unvisited state is worth 1 and the end 0, so a share p of the former has variance p − p².
     share = (1 - math.sqrt(1 - 4 * variance)) / 2
-    planner = Planner(CRMVP(budget), Game(2, 1, 2, 0.0, 1.0, 1.0))
+    planner = CRMVP(budget).player(Game(2, 1, 2, 0.0, 1.0, 1.0))
     planner.absorb(0, 0, 0, reward, [1, END], [share * n, n - share * n])
     planner.replan.run(0)
     assert planner.q[0, 0, 0] - reward - share == pytest.approx(bonus, abs=5e-10)
@@ -93,7 +92,7 @@ def test_worked_values_of_the_slides_bonus(n, budget, variance, reward, bonus):
 
 @pytest.mark.parametrize(("budget", "visits"), [(0, 223), (100, 1759), (1000, 8500)])
 def test_the_literal_bonus_is_vacuous_for_long(budget, visits):
-    planner = Planner(CRMVP(budget), Game(1, 2, 1, 0.0, 1.0, 1.0))
+    planner = CRMVP(budget).player(Game(1, 2, 1, 0.0, 1.0, 1.0))
     planner.absorb(0, 0, [0, 1], 0.0, END, [visits - 1, visits])
     planner.replan.run(0)
     assert planner.q[0, 0, 0] == 1 > planner.q[0, 0, 1]
@@ -101,7 +100,7 @@ def test_the_literal_bonus_is_vacuous_for_long(budget, visits):
 
 @pytest.mark.parametrize("learner", [UCBVI(episodes=10), TrimmedVI(0)], ids=repr)
 def test_each_step_starts_from_its_own_bound(learner):
-    planner = Planner(learner, Game(2, 2, 3, 0.0, 1.0, 3.0))
+    planner = learner.player(Game(2, 2, 3, 0.0, 1.0, 3.0))
     planner.replan.run(0)
     assert planner.values[:, 0].tolist() == [3, 2, 1]
 
@@ -170,7 +169,7 @@ def test_logarithm_and_exponential_of_lanes():
     ],
 )
 def test_when_plans_fall_due(replan, counts):
-    planner, due = Planner(MVP(replan=replan), Game(1, 1, 1, 0.0, 1.0, 1.0)), []
+    planner, due = MVP(replan=replan).player(Game(1, 1, 1, 0.0, 1.0, 1.0)), []
     for n in range(1, 32):
         planner.replan.run(0)
         planner.absorb(0, 0, 0, 0.0, END)
@@ -180,7 +179,7 @@ def test_when_plans_fall_due(replan, counts):
 
 def test_settings_that_cannot_work_are_refused():
     with pytest.raises(InputError, match="set episodes"):
-        Planner(UCBVI(), GAMES[0])
+        UCBVI().player(GAMES[0])
     with pytest.raises(InputError, match="delay"):
         TrimmedVI(0, replan="step", delay=3)
     with pytest.raises(InputError, match="replan"):

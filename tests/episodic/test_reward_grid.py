@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from tests.episodic.reference import trimmed_value
 from unswayed import episodic
 from unswayed.episodic import CRMVP, END, MDP, Agent, Game, Report, TrimmedVI
-from unswayed.episodic.counts import listing
-from unswayed.episodic.planning import Planner
+from unswayed.episodic.planning.counts import listing
 
 
 class Nudge(episodic.Attacker):
@@ -64,7 +63,7 @@ def test_many_rewards_do_not_beat_a_better_sure_one(learner, worst, offset):
 
 
 def planned(learner, game, rewards, times=1):
-    planner = Planner(learner, game)
+    planner = learner.player(game)
     planner.absorb(0, 0, 0, rewards, END, times)
     planner.replan.run(0)
     return planner
@@ -106,7 +105,7 @@ def test_splitting_keeps_the_mean(lowest, span, bound, crowd, seed):
 @pytest.mark.parametrize("later", [0.13, 0.31, 0.47, 0.77])
 def test_a_split_reward_that_just_reaches_the_return_bound_stays_optimistic(later, budget):
     """Its upper part lies above the cap, where clipping would lose some of its mean."""
-    planner = Planner(TrimmedVI(budget), Game(2, 1, 2, 0.0, 1.0, 1.0))
+    planner = TrimmedVI(budget).player(Game(2, 1, 2, 0.0, 1.0, 1.0))
     rewards = 1 - later - 1e-4 * np.random.default_rng(0).random(1000)
     planner.absorb(0, 1, 0, later, END, 10**9)
     planner.absorb(0, 0, 0, rewards, 1, 10**6)

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unswayed._jit.routine import Routine
-from unswayed.block.supply import Shelves, take
+from unswayed.block.observation_buffer import Queues, take
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.episodic.adversary import Adversary, falsify
-from unswayed.episodic.counts import Counts, record, room
 from unswayed.episodic.game import END
 from unswayed.episodic.loop import World, clean_step, first_state
-from unswayed.episodic.planning import Plan, choose
+from unswayed.episodic.planning.counts import OutcomeCounts, record, room
+from unswayed.episodic.planning.planner import Plan, choose
 
 SOLVED_EVERY = 100  # episodes
 
@@ -44,11 +44,11 @@ def blank_curves(checkpoints: Ints, solving_reward: float) -> Curves:
 
 def _playing(is_ready: Kernel, act: Kernel, note: Kernel) -> Kernel:
     def play_episode(
-        episode: int, world: World, shelves: Shelves, adversary: Adversary, player: Any
+        episode: int, world: World, queues: Queues, adversary: Adversary, player: Any
     ) -> tuple[float, float]:
         """Return the summed gaps of the actions taken, and the true reward."""
         state = shown = first_state(world, episode)
-        place, label = take(shelves, 0, shown)
+        place, label = take(queues, 0, shown)
         gaps = earned = 0.0
         for h in range(world.game.horizon):
             action = act(player, episode, h, place, label)
@@ -57,18 +57,18 @@ def _playing(is_ready: Kernel, act: Kernel, note: Kernel) -> Kernel:
             earned += step.reward
             report = falsify(adversary, step)
             state, shown, earlier = report.next_state, report.shown_state, label
-            place, label = (END, END) if state == END else take(shelves, h + 1, shown)
+            place, label = (END, END) if state == END else take(queues, h + 1, shown)
             note(player, episode, h, earlier, action, report.reward, place, label)
             if state == END:
                 break
         return gaps, earned
 
     def play_until(
-        last: int, world: World, shelves: Shelves, adversary: Adversary, curves: Curves, player: Any
+        last: int, world: World, queues: Queues, adversary: Adversary, curves: Curves, player: Any
     ) -> None:
-        """Play up to episode `last`, or until a shelf or the player needs Python's help."""
-        while curves.clock[0] < last and not shelves.bare[0] and is_ready(player):
-            gaps, earned = play_episode(curves.clock[0], world, shelves, adversary, player)
+        """Play up to episode `last`, or until a queue or the player needs Python's help."""
+        while curves.clock[0] < last and not queues.empty[0] and is_ready(player):
+            gaps, earned = play_episode(curves.clock[0], world, queues, adversary, player)
             _score(curves, gaps, earned, adversary.ledger.spent[0])
 
     return play_until
@@ -86,36 +86,36 @@ def _score(curves: Curves, gaps: float, earned: float, spent: float) -> None:
         curves.clock[1] += 1
 
 
-class Scout(NamedTuple):
+class Rollouts(NamedTuple):
     """The first stage's player: it follows each episode's plan, and writes down what it sees."""
 
     first: int  # the episode that the first plan is for
     plans: NDArray[np.int32]  # (episodes, horizon, labels)
-    places: Ints  # (horizon + 1, episodes): on the shelves, or `END`
+    places: Ints  # (horizon + 1, episodes): in the queues, or `END`
     labels: Ints
     actions: Ints  # (horizon, episodes)
     rewards: Floats
 
 
-def send_scout(first: int, plans: NDArray[np.int32]) -> Scout:
+def start_rollouts(first: int, plans: NDArray[np.int32]) -> Rollouts:
     episodes, horizon, _ = plans.shape
     places, labels = np.full((2, horizon + 1, episodes), END)
     steps = horizon, episodes
-    return Scout(first, plans, places, labels, np.zeros(steps, np.int64), np.zeros(steps))
+    return Rollouts(first, plans, places, labels, np.zeros(steps, np.int64), np.zeros(steps))
 
 
-def _always(scout: Scout) -> bool:
+def _always(rollouts: Rollouts) -> bool:
     return True
 
 
-def _follow(scout: Scout, episode: int, h: int, place: int, label: int) -> int:
-    row = episode - scout.first
-    scout.places[h, row], scout.labels[h, row] = place, label
-    return position(scout.plans[row, h, label])
+def _follow(rollouts: Rollouts, episode: int, h: int, place: int, label: int) -> int:
+    row = episode - rollouts.first
+    rollouts.places[h, row], rollouts.labels[h, row] = place, label
+    return position(rollouts.plans[row, h, label])
 
 
-def _write_down(
-    scout: Scout,
+def _log_step(
+    rollouts: Rollouts,
     episode: int,
     h: int,
     label: int,
@@ -124,15 +124,15 @@ def _write_down(
     place: int,
     seen: int,
 ) -> None:
-    row = episode - scout.first
-    scout.actions[h, row], scout.rewards[h, row] = action, reward
-    scout.places[h + 1, row], scout.labels[h + 1, row] = place, seen
+    row = episode - rollouts.first
+    rollouts.actions[h, row], rollouts.rewards[h, row] = action, reward
+    rollouts.places[h + 1, row], rollouts.labels[h + 1, row] = place, seen
 
 
 class Student(NamedTuple):
     """The second stage's player: an episodic learner, whose states are the labels."""
 
-    counts: Counts
+    counts: OutcomeCounts
     plan: Plan
     replan: Routine
 
@@ -159,5 +159,5 @@ def _count(
     record(student.counts, h, label, action, reward, END if is_last else seen)
 
 
-explore_until = _playing(_always, _follow, _write_down)
+explore_until = _playing(_always, _follow, _log_step)
 learn_until = _playing(_has_room, _choose, _count)

@@ -12,7 +12,7 @@ from unswayed.core.arrays import full
 
 Singles = NDArray[np.float32]
 
-_BLOCK = 8192  # pairs of draws
+_BATCH = 8192  # pairs of draws
 _F = np.float32
 _ROOT_HALF = int(_F(math.sqrt(0.5)).view(np.int32))
 _LN_2, _QUARTER_TURN = _F(math.log(2)), _F(math.pi / 2)
@@ -28,24 +28,24 @@ def fair_bits(rng: np.random.Generator, rows: int, columns: int) -> Singles:
     return bits.astype(np.float32).reshape(rows, columns)
 
 
-class _Workbench(threading.local):
+class _ThreadBuffer(threading.local):
     """A thread's buffer and the routine that is bound to it, since binding is slow."""
 
     @functools.cached_property
     def parts(self) -> tuple[NDArray[np.int32], Routine]:
-        words = full((2, _BLOCK), 0, np.int32)
+        words = full((2, _BATCH), 0, np.int32)
         return words, Routine(_box_muller, words[0], words[1])
 
 
-_WORKBENCH = _Workbench()
+_THREAD_BUFFER = _ThreadBuffer()
 
 
 def normals(rng: np.random.Generator, rows: int, columns: int, deviation: float) -> Singles:
     """N(0, deviation²) draws, out to 6.6 deviations."""
-    count, (buffer, transform) = rows * columns, _WORKBENCH.parts
+    count, (buffer, transform) = rows * columns, _THREAD_BUFFER.parts
     words = _words(rng, (count + 1) // 2).view(np.int32).reshape(2, -1)
-    for start in range(0, words.shape[1], _BLOCK):
-        block = words[:, start : start + _BLOCK]
+    for start in range(0, words.shape[1], _BATCH):
+        block = words[:, start : start + _BATCH]
         used = buffer[:, : block.shape[1]]
         used[...] = block
         transform.run(block.shape[1])

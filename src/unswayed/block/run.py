@@ -13,16 +13,15 @@ from unswayed.block.decoding.logbook import Episodes, Logbook
 from unswayed.block.decoding.mixture import estimate_error
 from unswayed.block.environments.base import Emitter, Environment, draw_hidden
 from unswayed.block.learner import Learner
+from unswayed.block.observation_buffer import ObservationBuffer
 from unswayed.block.result import Failure
 from unswayed.block.scoring import Grades, grade, solving_reward
-from unswayed.block.supply import Supply
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.validation import check_memory
 from unswayed.episodic.adversary import open_adversary
 from unswayed.episodic.attackers.base import Attacker
 from unswayed.episodic.game import END
 from unswayed.episodic.loop import open_world
-from unswayed.episodic.planning import Planner
 from unswayed.episodic.sampling import sampler_of
 
 # Deep enough that Python's share is small, and shallow enough for a batch to stay in cache.
@@ -90,17 +89,17 @@ class Run:
         exploration = self._learner.explorer.explore(told, self._learner_rng)
         try:
             order = next(exploration)
-            supply = self._stock(order.decoders, _EXPLORING_DEPTH, keep=True)
+            buffer = self._buffer(order.decoders, _EXPLORING_DEPTH, keep=True)
             while len(order.plans) <= game.episodes - self._played:
-                order = exploration.send((yield from self._serve(order, supply)))
+                order = exploration.send((yield from self._serve(order, buffer)))
         except StopIteration as stop:
             decoding: Decoding = stop.value
             return decoding
         if left := game.episodes - self._played:
-            yield from self._serve(order._replace(plans=order.plans[:left]), supply)
+            yield from self._serve(order._replace(plans=order.plans[:left]), buffer)
         return order
 
-    def _serve(self, order: Order, supply: Supply) -> Generator[int, None, Episodes]:
+    def _serve(self, order: Order, buffer: ObservationBuffer) -> Generator[int, None, Episodes]:
         size, levels = len(order.plans), self._game.horizon + 1
         check_memory(
             24 * size * levels * (self._emit.features + 2),
@@ -108,42 +107,49 @@ class Run:
             "use fewer samples, levels or features",
         )
         first = self._played
-        scout = loop.send_scout(first, order.plans)
-        play = self._bind(loop.explore_until, supply, scout)
-        supply.use(order.decoders)
+        rollouts = loop.start_rollouts(first, order.plans)
+        play = self._bind(loop.explore_until, buffer, rollouts)
+        buffer.use(order.decoders)
         seen = []
         while (start := self._played - first) < size:
-            supply.restock()
+            buffer.refill()
             play.run(first + size)
-            seen.append(supply.fetch(scout.places[:, start : self._played - first]))
+            seen.append(buffer.fetch(rollouts.places[:, start : self._played - first]))
             yield self._played - first - start
-        return Episodes(np.concatenate(seen, axis=1), scout.labels, scout.actions, scout.rewards)
+        return Episodes(
+            np.concatenate(seen, axis=1), rollouts.labels, rollouts.actions, rollouts.rewards
+        )
 
     def _learn(self, decoding: Decoding, error: float) -> Iterator[int]:
         if self._played == self._game.episodes:
             return
         labels = max(decoder.labels for decoder in decoding.decoders[:-1])
         game = self._game._replace(states=labels, stationary=False)
-        planner = Planner(self._learner.second_stage(game, error), game)
+        planner = self._learner.second_stage(game, error).player(game)
         planner.absorb(*_records(decoding.log, game.horizon))
 
-        supply, play = self._stock(decoding.decoders, _LEARNING_DEPTH, keep=False), None
+        buffer, play = self._buffer(decoding.decoders, _LEARNING_DEPTH, keep=False), None
         while (start := self._played) < game.episodes:
             if planner.make_room(game.horizon) or play is None:
                 student = loop.Student(planner.counts, planner.plan, planner.replan)
-                play = self._bind(loop.learn_until, supply, student)
-            supply.restock()
+                play = self._bind(loop.learn_until, buffer, student)
+            buffer.refill()
             play.run(game.episodes)
             yield self._played - start
 
-    def _stock(self, decoders: list[Decoder], depth: int, keep: bool) -> Supply:
+    def _buffer(self, decoders: list[Decoder], depth: int, keep: bool) -> ObservationBuffer:
         deepest = min(depth, self._game.episodes - self._played)
-        return Supply(self._emit, self._game.states, decoders, deepest=deepest, keep=keep)
+        return ObservationBuffer(
+            self._emit, self._game.states, decoders, deepest=deepest, keep=keep
+        )
 
     def _bind(
-        self, play_until: loop.Kernel, supply: Supply, player: loop.Scout | loop.Student
+        self,
+        play_until: loop.Kernel,
+        buffer: ObservationBuffer,
+        player: loop.Rollouts | loop.Student,
     ) -> Routine:
-        stage = self._world, supply.shelves, self._adversary, self._curves
+        stage = self._world, buffer.queues, self._adversary, self._curves
         return Routine(play_until, *stage, player)
 
 

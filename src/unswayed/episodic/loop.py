@@ -9,9 +9,9 @@ from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Floats, Ints, Words, full, position
 from unswayed.core.streams import Stream, seek
 from unswayed.episodic.adversary import Adversary, falsify
-from unswayed.episodic.counts import Counts, record, room
 from unswayed.episodic.game import END, Game, Step, row_of
-from unswayed.episodic.planning import Plan, choose
+from unswayed.episodic.planning.counts import OutcomeCounts, record, room
+from unswayed.episodic.planning.planner import Plan, choose
 from unswayed.episodic.sampling import Sampler, draw, draw_start
 from unswayed.episodic.scoring import Score
 
@@ -60,7 +60,12 @@ def blank_curves(checkpoints: Ints) -> Curves:
 
 
 def play_episode(
-    episode: int, world: World, adversary: Adversary, counts: Counts, plan: Plan, replan: Routine
+    episode: int,
+    world: World,
+    adversary: Adversary,
+    counts: OutcomeCounts,
+    plan: Plan,
+    replan: Routine,
 ) -> float:
     """Return the summed gaps of the actions taken, along the true states."""
     state = shown = first_state(world, episode)
@@ -80,7 +85,7 @@ def play_until(
     last: int,
     world: World,
     adversary: Adversary,
-    counts: Counts,
+    counts: OutcomeCounts,
     plan: Plan,
     replan: Routine,
     score: Score,

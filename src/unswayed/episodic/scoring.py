@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.episodic.game import ROUNDING, Game, row_of
 from unswayed.episodic.model import Model, reachable_states
-from unswayed.episodic.planning import Plan
+from unswayed.episodic.planning.planner import Plan
 
 _WIDTH = 3  # outcomes that are summed without a branch between them
 

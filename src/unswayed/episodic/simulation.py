@@ -13,7 +13,6 @@ from unswayed.episodic.adversary import open_adversary, restart_adversary
 from unswayed.episodic.attackers.base import Attacker
 from unswayed.episodic.environments.base import Environment
 from unswayed.episodic.learners.base import Learner
-from unswayed.episodic.planning import Planner
 from unswayed.episodic.result import Result
 from unswayed.episodic.sampling import Sampler, sampler_of
 
@@ -73,18 +72,18 @@ def simulate(
     first_slice = max(1, 1_000_000 // (states * actions * horizon**2))
 
     def play(rows: slice) -> Iterator[int]:
-        table = _Table(environment, learner, attacker, sampler, truth, marks, watch_optimism)
+        wiring = _Wiring(environment, learner, attacker, sampler, truth, marks, watch_optimism)
         for row in range(rows.start, rows.stop):
-            table.deal(keys[0][row], keys[1][row])
-            yield from advance_in_slices(table.advance, 0, episodes, first_slice)
-            table.report(result, row)
+            wiring.begin_run(keys[0][row], keys[1][row])
+            yield from advance_in_slices(wiring.advance, 0, episodes, first_slice)
+            wiring.report(result, row)
 
     request.play(play, progress)
     return result
 
 
-class _Table:
-    """The three players wired into the loop. Binding is slow, so one table plays many runs."""
+class _Wiring:
+    """The three players wired into the loop. Binding is slow, so one wiring plays many runs."""
 
     def __init__(
         self,
@@ -100,7 +99,7 @@ class _Table:
         self._optimal_value = environment.optimal_value
         self._world = loop.open_world(game, sampler, truth.gaps, np.uint64(0))
         self._adversary = open_adversary(attacker, game, lambda: truth.gaps, np.uint64(0))
-        self._planner = Planner(learner, game, records=min(len(sampler.reward), 100_000))
+        self._planner = learner.player(game)
         self._score, self._curves = scoring.blank_score(game), loop.blank_curves(checkpoints)
         watched = self._planner.plan, self._score
         self._judges = [Routine(scoring.score_policy, truth, *watched)]
@@ -116,8 +115,7 @@ class _Table:
         players = self._world, self._adversary, planner.counts, planner.plan, replan
         self._play = Routine(loop.play_until, *players, self._score, self._curves)
 
-    def deal(self, world_key: np.uint64, attacker_key: np.uint64) -> None:
-        """Begin a run."""
+    def begin_run(self, world_key: np.uint64, attacker_key: np.uint64) -> None:
         if self._used:
             self._planner.restart()
             self._score.pessimism[0] = 0.0

@@ -2,36 +2,21 @@
 
 import dataclasses
 from abc import abstractmethod
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field
 
 from unswayed._jit.vector4 import Lanes
-from unswayed.core.arrays import Floats, Ints
+from unswayed.core.arrays import Floats
 from unswayed.core.components import Component
 from unswayed.core.validation import Index
-from unswayed.episodic.counts import Counts
 from unswayed.episodic.game import Game
+from unswayed.episodic.planning.counts import OutcomeCounts
+from unswayed.episodic.planning.planner import Planner
+from unswayed.episodic.planning.rule import InductionStep, Rule, Schedule
 
-Schedule = Literal["step", "episode", "doubling", "eighth"]
 Risk = Annotated[float, Field(gt=0, lt=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class Stage(NamedTuple):
-    """One step of backward induction."""
-
-    left: int  # steps left, this one included
-    later: Floats  # the next step's values; read them with `value_after`
-    cap: float
-    states: Ints  # this step backs up the first `size` of these
-    size: int
-
-
-def value_after(stage: Stage, next_state: int) -> float:
-    """The next step's value of a state, or of `END`."""
-    return float(stage.later[np.uint64(next_state + 1)])
 
 
 class Learner(Component):
@@ -56,13 +41,18 @@ class Learner(Component):
         if self.delay and self.replan == "step":
             raise ValueError('a delay cannot go with replan="step"')
 
+    def player(self, game: Game) -> Planner:
+        """What plays this learner's runs."""
+        rule = Rule(self.refresh, self.cap, self.prepare, self.backup)
+        return Planner(game, self.start, rule, self.replan, self.delay)
+
     @abstractmethod
     def start(self, game: Game) -> Any:
         """The state before the first episode: a named tuple of numbers and arrays."""
 
     @staticmethod
     @abstractmethod
-    def refresh(state: Any, counts: Counts, group: int) -> None:
+    def refresh(state: Any, counts: OutcomeCounts, group: int) -> None:
         """Work out what depends on a group's counts alone, now that they have changed."""
 
     @staticmethod
@@ -71,10 +61,10 @@ class Learner(Component):
         """The most that any pair can be worth with `left` steps to go."""
 
     @staticmethod
-    def prepare(state: Any, counts: Counts, stage: Stage) -> None:
+    def prepare(state: Any, counts: OutcomeCounts, stage: InductionStep) -> None:
         """Do, before a step's backups, whatever is faster for all of its states together."""
 
     @staticmethod
     @abstractmethod
-    def backup(state: Any, counts: Counts, group: int, stage: Stage) -> Lanes:
+    def backup(state: Any, counts: OutcomeCounts, group: int, stage: InductionStep) -> Lanes:
         """The group's optimistic Q-values. The planner caps them, and reads NaN as the cap."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from unswayed._jit.vector4 import Lanes, fma, load, maximum, spread, store
 from unswayed.core.arrays import position
-from unswayed.episodic.counts import BLOCK, Counts, slots
 from unswayed.episodic.game import Game
-from unswayed.episodic.learners.base import Stage, value_after
+from unswayed.episodic.planning.counts import UNROLLED, OutcomeCounts, slots
+from unswayed.episodic.planning.rule import InductionStep, value_after
 
 
 class Units(NamedTuple):
@@ -27,28 +27,30 @@ def units_of(game: Game) -> Units:
     return Units(shift, span, total or 1.0)
 
 
-def estimate(counts: Counts, group: int) -> Lanes:
+def estimate(counts: OutcomeCounts, group: int) -> Lanes:
     """Set each record's weight to its frequency, and return the mean reward."""
     records, visits = counts.records, maximum(load(counts.visits, group), 1.0)
     mean = spread(0.0)
     for slot in slots(counts, group):
-        frequency = load(records.tally, slot) / visits
+        frequency = load(records.times, slot) / visits
         store(records.weight, slot, frequency)
         mean += frequency * records.reward[slot]
     return mean
 
 
-def moments(counts: Counts, group: int, stage: Stage, with_reward: bool) -> tuple[Lanes, Lanes]:
+def moments(
+    counts: OutcomeCounts, group: int, stage: InductionStep, with_reward: bool
+) -> tuple[Lanes, Lanes]:
     """The empirical mean and variance of the next value, with or without the step's reward."""
     records, mean, square = counts.records, spread(0.0), spread(0.0)
     block = position(counts.start[group])
     while True:
-        for offset in range(BLOCK):
+        for offset in range(UNROLLED):
             value = spread(value_after(stage, records.next_state[block + offset]))
             if with_reward:
                 value += records.reward[block + offset]
             weight = load(records.weight, block + offset)
             mean, square = fma(weight, value, mean), fma(weight * value, value, square)
-        block += BLOCK
+        block += UNROLLED
         if block >= counts.stop[group]:
             return mean, maximum(square - mean * mean, 0.0)

@@ -14,10 +14,11 @@ from typing import NamedTuple
 from unswayed._jit.vector4 import LANES, Lanes, if_below, load, maximum, minimum, sqrt, store
 from unswayed.core.arrays import Floats, full
 from unswayed.core.validation import NonNegative
-from unswayed.episodic.counts import Counts, group_count
 from unswayed.episodic.game import Game
-from unswayed.episodic.learners.base import Learner, Risk, Share, Stage
+from unswayed.episodic.learners.base import Learner, Risk, Share
 from unswayed.episodic.learners.bonus import Units, estimate, moments, units_of
+from unswayed.episodic.planning.counts import OutcomeCounts, group_count
+from unswayed.episodic.planning.rule import InductionStep
 
 C1, C2, C3 = 460 / 9, 2 * math.sqrt(2), 544 / 9
 
@@ -58,7 +59,7 @@ class CRMVP(Learner):
         return State(units_of(game), self.budget, self.share, iota, self.scale, *terms)
 
     @staticmethod
-    def refresh(state: State, counts: Counts, group: int) -> None:
+    def refresh(state: State, counts: OutcomeCounts, group: int) -> None:
         shift, _, total = state.units
         reward, n, iota = estimate(counts, group), load(counts.visits, group), state.iota
         budget = state.budget + state.share * n
@@ -77,7 +78,7 @@ class CRMVP(Learner):
         return state.units.total + left * state.units.shift
 
     @staticmethod
-    def backup(state: State, counts: Counts, group: int, stage: Stage) -> Lanes:
+    def backup(state: State, counts: OutcomeCounts, group: int, stage: InductionStep) -> Lanes:
         mean, variance = moments(counts, group, stage, False)
         deviation = sqrt(variance * load(state.per_variance, group)) + load(state.slack, group)
         bonus = state.units.total * state.scale * C1 * minimum(deviation, 1.0)

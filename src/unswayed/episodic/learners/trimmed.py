@@ -29,11 +29,12 @@ from unswayed._jit.vector4 import (
 )
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.core.validation import NonNegative, Positive
-from unswayed.episodic.counts import BLOCK, Counts, group_count, slots
 from unswayed.episodic.game import Game, row_of
-from unswayed.episodic.learners.base import Learner, Risk, Share, Stage, value_after
+from unswayed.episodic.learners.base import Learner, Risk, Share
 from unswayed.episodic.learners.shortfall import lone_bound, lower_bound, trim
-from unswayed.episodic.reward_grid import most_raised
+from unswayed.episodic.planning.counts import UNROLLED, OutcomeCounts, group_count, slots
+from unswayed.episodic.planning.reward_grid import most_raised
+from unswayed.episodic.planning.rule import InductionStep, value_after
 
 
 class State(NamedTuple):
@@ -82,7 +83,7 @@ class TrimmedVI(Learner):
         )
 
     @staticmethod
-    def refresh(state: State, counts: Counts, group: int) -> None:
+    def refresh(state: State, counts: OutcomeCounts, group: int) -> None:
         records, n = counts.records, load(counts.visits, group)
         trusted = if_below(_allowance(state, n), n, 1.0, 0.0)
         if not any_below(0.0, trusted):
@@ -96,7 +97,7 @@ class TrimmedVI(Learner):
         for lane in range(LANES):
             visits, outcomes = counts.visits[group, lane], 0
             for slot in slots(counts, group):
-                outcomes += records.tally[slot, lane] > 0.0
+                outcomes += records.times[slot, lane] > 0.0
             varied |= (outcomes > 1 and visits > _allowance(state, visits)) << lane
             lone = replaced(lone, lane, 0.0) if outcomes > 1 else lone
         state.varied[group] = varied
@@ -104,7 +105,7 @@ class TrimmedVI(Learner):
         store(state.sure, group, spread(0.0))
         factor = lone * lone_bound(_allowance(state, n) / maximum(n, 1.0), epsilon, counts.scratch)
         for slot in slots(counts, group):
-            store(records.weight, slot, if_below(0.0, load(records.tally, slot), factor, 0.0))
+            store(records.weight, slot, if_below(0.0, load(records.times, slot), factor, 0.0))
 
     @staticmethod
     def cap(state: State, game: Game, left: int, later: Floats) -> float:
@@ -116,7 +117,7 @@ class TrimmedVI(Learner):
         return game.highest + best
 
     @staticmethod
-    def prepare(state: State, counts: Counts, stage: Stage) -> None:
+    def prepare(state: State, counts: OutcomeCounts, stage: InductionStep) -> None:
         """Steps 2 to 4 for the pairs that have had several outcomes, four pairs at a time."""
         if not state.any_varied[0]:
             return
@@ -129,21 +130,21 @@ class TrimmedVI(Learner):
                     state.waiting[waiting] = group * LANES + lane
                     waiting += state.varied[group] >> lane & 1
                     if waiting == LANES:
-                        _settle(state, counts, stage)
+                        _bound_waiting_pairs(state, counts, stage)
                         waiting = 0
         if waiting:
             for lane in range(waiting, LANES):
                 state.waiting[lane] = state.waiting[0]
-            _settle(state, counts, stage)
+            _bound_waiting_pairs(state, counts, stage)
 
     @staticmethod
-    def backup(state: State, counts: Counts, group: int, stage: Stage) -> Lanes:
+    def backup(state: State, counts: OutcomeCounts, group: int, stage: InductionStep) -> Lanes:
         sure, block = load(state.sure, group), position(counts.start[group])
         while block < counts.stop[group]:
-            for offset in range(BLOCK):
+            for offset in range(UNROLLED):
                 weight = load(counts.records.weight, block + offset)
                 sure = fma(weight, _shortfall(counts, block + offset, stage, stage.cap), sure)
-            block += BLOCK
+            block += UNROLLED
         return stage.cap - sure
 
 
@@ -151,19 +152,19 @@ def _allowance(state: State, visits: Lanes) -> Lanes:
     return state.budget + state.share * visits
 
 
-def _shortfall(counts: Counts, slot: int, stage: Stage, cap: float) -> float:
+def _shortfall(counts: OutcomeCounts, slot: int, stage: InductionStep, cap: float) -> float:
     reward, next_state = counts.records.reward[slot], counts.records.next_state[slot]
     return max(cap - float(reward) - value_after(stage, next_state), 0.0)
 
 
-def _headroom(counts: Counts, group: int, action: int, stage: Stage) -> float:
+def _headroom(counts: OutcomeCounts, group: int, action: int, stage: InductionStep) -> float:
     """How far above the cap the upper part of a split reward may lie.
 
     Clipping that part at the cap would lower the mean, so the pair's bound starts this much higher.
     """
     headroom = 0.0
     for slot in slots(counts, group):
-        if counts.records.tally[slot, action] > 0.0:
+        if counts.records.times[slot, action] > 0.0:
             reward = counts.records.reward[slot]
             excess = reward + value_after(stage, counts.records.next_state[slot]) - stage.cap
             headroom = max(headroom, min(excess, most_raised(counts.game, reward)))
@@ -171,7 +172,7 @@ def _headroom(counts: Counts, group: int, action: int, stage: Stage) -> float:
 
 
 @cold
-def _settle(state: State, counts: Counts, stage: Stage) -> None:
+def _bound_waiting_pairs(state: State, counts: OutcomeCounts, stage: InductionStep) -> None:
     """Bound the mean shortfall of each waiting pair, in a lane of its own."""
     shortfall, count = counts.scratch[0], counts.scratch[1]
     n, epsilon, headroom, size = spread(0.0), spread(0.0), spread(0.0), position(0)
@@ -186,8 +187,8 @@ def _settle(state: State, counts: Counts, stage: Stage) -> None:
                 store(shortfall, size, spread(0.0))
                 store(count, size, spread(0.0))
             shortfall[entries, lane] = _shortfall(counts, slot, stage, stage.cap + extra)
-            count[entries, lane] = counts.records.tally[slot, action]
-            entries += counts.records.tally[slot, action] > 0.0
+            count[entries, lane] = counts.records.times[slot, action]
+            entries += counts.records.times[slot, action] > 0.0
             size = max(size, entries)
     if state.budget > 0.0 or state.share > 0.0:
         trim(shortfall, count, size, _allowance(state, n))

@@ -15,10 +15,11 @@ from unswayed._jit.vector4 import LANES, Lanes, fma, load, sqrt, store
 from unswayed.core.arrays import Floats, full
 from unswayed.core.errors import InputError
 from unswayed.core.validation import Count
-from unswayed.episodic.counts import Counts, group_count
 from unswayed.episodic.game import Game
-from unswayed.episodic.learners.base import Learner, Risk, Stage
+from unswayed.episodic.learners.base import Learner, Risk
 from unswayed.episodic.learners.bonus import Units, estimate, moments, units_of
+from unswayed.episodic.planning.counts import OutcomeCounts, group_count
+from unswayed.episodic.planning.rule import InductionStep
 
 
 class State(NamedTuple):
@@ -52,7 +53,7 @@ class UCBVI(Learner):
         return State(units_of(game), bernstein, math.log(events / self.delta), *terms)
 
     @staticmethod
-    def refresh(state: State, counts: Counts, group: int) -> None:
+    def refresh(state: State, counts: OutcomeCounts, group: int) -> None:
         reward, per_visit = estimate(counts, group), 1.0 / load(counts.visits, group)
         if state.bernstein:
             bonus = 14.0 / 3.0 * state.log_term * per_visit + sqrt(8.0 * per_visit)
@@ -67,7 +68,7 @@ class UCBVI(Learner):
         return min(total, left * span) + left * shift
 
     @staticmethod
-    def backup(state: State, counts: Counts, group: int, stage: Stage) -> Lanes:
+    def backup(state: State, counts: OutcomeCounts, group: int, stage: InductionStep) -> Lanes:
         settled, per_visit = load(state.settled, group), load(state.per_visit, group)
         if state.bernstein:
             mean, variance = moments(counts, group, stage, True)

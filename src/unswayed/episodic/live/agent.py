@@ -1,7 +1,6 @@
 """A learner that plays a live environment one step at a time, on the simulator's own kernels."""
 
 import os
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,24 +9,24 @@ from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Floats, Ints, full
 from unswayed.core.errors import InputError
 from unswayed.core.validation import check_count, check_seed
-from unswayed.episodic.counts import Counts, record, room
 from unswayed.episodic.environments.toy_text import step_limit
 from unswayed.episodic.game import END, Game
 from unswayed.episodic.learners.base import Learner
-from unswayed.episodic.live import saved
 from unswayed.episodic.live.describing import checked_reward, declared_game, table_of
-from unswayed.episodic.planning import Plan, Planner, choose
+from unswayed.episodic.live.saved import SAVED_AGENT, Header
+from unswayed.episodic.planning.counts import OutcomeCounts, record, room
+from unswayed.episodic.planning.planner import Plan, choose
 from unswayed.episodic.spaces import Numbering
-from unswayed.storage.atomic import replacing
+from unswayed.storage.archive import Arrays
 
 _STATE, _ACTION, _NEXT_STATE, _ROOM = range(4)
 
 
-def _act(h: int, counts: Counts, plan: Plan, replan: Routine, step: Ints) -> None:
+def _act(h: int, counts: OutcomeCounts, plan: Plan, replan: Routine, step: Ints) -> None:
     step[_ACTION] = choose(counts, plan, replan, h, step[_STATE])
 
 
-def _observe(h: int, counts: Counts, step: Ints, reward: Floats) -> None:
+def _observe(h: int, counts: OutcomeCounts, step: Ints, reward: Floats) -> None:
     record(counts, h, step[_STATE], step[_ACTION], reward[0], step[_NEXT_STATE])
     step[_ROOM] = room(counts)
 
@@ -76,7 +75,7 @@ class Agent:
             return_bound=return_bound,
             stationary=stationary,
         )
-        self._planner = Planner(learner, game)
+        self._planner = learner.player(game)
         self._planner.replan.run(0)
         self._step, self._reward = full(4, 0, int), full(1, 0.0)
         self._h, self._episodes = 0, 0
@@ -231,23 +230,17 @@ class Agent:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything to one file, which a crash leaves either as it was or complete."""
-        content = self._dump()
-        with replacing(path) as draft:
-            draft.write_bytes(content)
+        SAVED_AGENT.save(path, *self._contents())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The saved agent, which goes on exactly as the original would have."""
-        try:
-            return cls._restore(Path(path).read_bytes())
-        except InputError as error:
-            raise InputError(f"cannot load {path}: {error}") from None
+        return cls._restore(path)
 
-    def _dump(self) -> bytes:
-        game, planner = self.game, self._planner
-        header = saved.Header(
-            learner=self._learner.name,
-            settings=self._learner.settings(),
+    def _contents(self) -> tuple[dict[str, Any], Arrays]:
+        game = self.game
+        header = Header(
+            learner=self._learner.to_plain(),
             states=self._states,
             actions=self._actions,
             horizon=game.horizon,
@@ -259,16 +252,15 @@ class Agent:
             step=self._h,
             expected=self._expected,
             pending=self._pending,
-            due=bool(planner.counts.due[0]),
-            wait=int(planner.plan.wait[0]),
         )
-        return saved.write(header, planner)
+        return header.model_dump(mode="json"), self._planner.arrays()
 
     @classmethod
-    def _restore(cls, content: bytes) -> Self:
-        with saved.opened(content) as (header, arrays):
+    def _restore(cls, source: str | os.PathLike[str] | bytes) -> Self:
+        with SAVED_AGENT.opened(source) as contents:
+            header = Header.model_validate(contents.header)
             agent = cls(
-                Learner.named(header.learner)(**header.settings),
+                Learner.from_plain(header.learner),
                 header.states,
                 header.actions,
                 horizon=header.horizon,
@@ -277,14 +269,14 @@ class Agent:
                 clip=header.clip,
                 stationary=header.stationary,
             )
-            saved.fill(agent._planner, header, arrays)
+            agent._planner.restore(contents)
         agent._h, agent._episodes = header.step, header.episodes
         agent._expected, agent._pending = header.expected, header.pending
         agent._bind()
         return agent
 
     def __reduce__(self) -> Any:
-        return self._restore, (self._dump(),)
+        return self._restore, (SAVED_AGENT.pack(*self._contents()),)
 
     def __repr__(self) -> str:
         return f"<Agent of {self._learner!r} after {self._episodes:,} episodes>"

@@ -3,7 +3,7 @@ import numpy as np
 from unswayed import block, episodic
 from unswayed.block.decoding.mixture import Discriminant
 from unswayed.block.environments.base import Emitter
-from unswayed.block.supply import Supply, take
+from unswayed.block.observation_buffer import ObservationBuffer, take
 
 
 def test_each_step_gets_an_unused_observation_of_its_state_under_the_latest_decoder():
@@ -13,14 +13,14 @@ def test_each_step_gets_an_unused_observation_of_its_state_under_the_latest_deco
     rng = np.random.default_rng(0)
     emit = Emitter(block.BlockMDP(episodic.RiverSwim(3, 1), tagged), rng)
     signs = [Discriminant(np.outer([0, 0, 1], [-way, way]), np.zeros(2)) for way in (1, -1)]
-    supply, tags = Supply(emit, 3, [signs[0]] * 2, deepest=8, keep=True), []
+    buffer, tags = ObservationBuffer(emit, 3, [signs[0]] * 2, deepest=8, keep=True), []
     for episode in range(300):
         way = episode // 7 % 2
-        supply.use([signs[way]] * 2)
-        supply.restock()
+        buffer.use([signs[way]] * 2)
+        buffer.refill()
         states = rng.integers(3, size=2)
-        places, labels = np.array([take(supply.shelves, *at) for at in enumerate(states)]).T
-        seen = supply.fetch(places.astype(int)[:, None])[:, 0]
+        places, labels = np.array([take(buffer.queues, *at) for at in enumerate(states)]).T
+        seen = buffer.fetch(places.astype(int)[:, None])[:, 0]
         np.testing.assert_array_equal(seen[:, :2], np.c_[states, [0, 1]])
         np.testing.assert_array_equal(labels, (seen[:, 2] > 0) ^ way)
         tags += seen[:, 2].tolist()

@@ -17,7 +17,7 @@ class Links(NamedTuple):
     source: Ints  # (links,)
 
 
-class Stale(NamedTuple):
+class DirtyStates(NamedTuple):
     """A set of states."""
 
     member: NDArray[np.bool_]
@@ -29,8 +29,10 @@ def no_links(states: int, capacity: int) -> Links:
     return Links(full(states, -1, int), full(capacity, 0, int), full(capacity, 0, int))
 
 
-def all_stale(states: int) -> Stale:
-    return Stale(full(states, True, bool), full(states, range(states), int), full(1, states, int))
+def all_dirty(states: int) -> DirtyStates:
+    return DirtyStates(
+        full(states, True, bool), full(states, range(states), int), full(1, states, int)
+    )
 
 
 def add_link(links: Links, index: int, source: int, target: int) -> None:
@@ -38,31 +40,31 @@ def add_link(links: Links, index: int, source: int, target: int) -> None:
     links.first[target] = index
 
 
-def mark(stale: Stale, state: int) -> None:
-    if not stale.member[position(state)]:
-        stale.member[position(state)] = True
-        stale.states[position(stale.size[0])] = state
-        stale.size[0] += 1
+def mark(dirty: DirtyStates, state: int) -> None:
+    if not dirty.member[position(state)]:
+        dirty.member[position(state)] = True
+        dirty.states[position(dirty.size[0])] = state
+        dirty.size[0] += 1
 
 
 @cold
-def mark_all(stale: Stale) -> None:
-    for state in range(len(stale.states)):
-        stale.member[state], stale.states[state] = True, state
-    stale.size[0] = len(stale.states)
+def mark_all(dirty: DirtyStates) -> None:
+    for state in range(len(dirty.states)):
+        dirty.member[state], dirty.states[state] = True, state
+    dirty.size[0] = len(dirty.states)
 
 
-def mark_ancestors(stale: Stale, links: Links) -> None:
+def mark_ancestors(dirty: DirtyStates, links: Links) -> None:
     index = 0
-    while index < stale.size[0] < len(stale.states):
-        link = links.first[position(stale.states[position(index)])]
+    while index < dirty.size[0] < len(dirty.states):
+        link = links.first[position(dirty.states[position(index)])]
         while link >= 0:
-            mark(stale, links.source[position(link)])
+            mark(dirty, links.source[position(link)])
             link = links.following[position(link)]
         index += 1
 
 
-def clear(stale: Stale) -> None:
-    for index in range(stale.size[0]):
-        stale.member[position(stale.states[index])] = False
-    stale.size[0] = 0
+def clear(dirty: DirtyStates) -> None:
+    for index in range(dirty.size[0]):
+        dirty.member[position(dirty.states[index])] = False
+    dirty.size[0] = 0

@@ -14,10 +14,10 @@ from unswayed._jit.linking import cold
 from unswayed._jit.vector4 import LANES
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.episodic.game import END, Game, layers, row_of
-from unswayed.episodic.reward_grid import EXACT_REWARDS, split
-from unswayed.episodic.stale import Links, add_link, no_links
+from unswayed.episodic.planning.dirty_states import Links, add_link, no_links
+from unswayed.episodic.planning.reward_grid import EXACT_REWARDS, split
 
-BLOCK = 4  # a list takes up whole blocks of slots; those past its end have no count or weight
+UNROLLED = 4  # a list takes up whole blocks of slots; those past its end have no count or weight
 _SLOTS_PER_RECORD = 4  # a full list moves to twice the space, so n records use at most 4n slots
 
 
@@ -26,11 +26,11 @@ class Records(NamedTuple):
 
     next_state: Ints
     reward: Floats
-    tally: Floats  # (slots, LANES)
+    times: Floats  # (slots, LANES)
     weight: Floats  # (slots, LANES); the learner's own, worked out from the counts
 
 
-class Counts(NamedTuple):
+class OutcomeCounts(NamedTuple):
     game: Game
     groups: int  # for each state
     patience: float  # a plan is due once a pair's count has grown by this share
@@ -57,10 +57,10 @@ def group_count(game: Game) -> int:
     return layers(game) * game.states * groups_per_state(game)
 
 
-def no_counts(game: Game, patience: float, capacity: int) -> Counts:
+def no_counts(game: Game, patience: float, capacity: int) -> OutcomeCounts:
     """Counts with room for `capacity` distinct records."""
     groups, slots = group_count(game), _SLOTS_PER_RECORD * capacity
-    return Counts(
+    return OutcomeCounts(
         game,
         groups_per_state(game),
         patience,
@@ -84,7 +84,7 @@ def no_counts(game: Game, patience: float, capacity: int) -> Counts:
     )
 
 
-def enlarged(counts: Counts, capacity: int) -> Counts:
+def enlarged(counts: OutcomeCounts, capacity: int) -> OutcomeCounts:
     """The same counts with room for `capacity` distinct records."""
     roomy = no_counts(counts.game, counts.patience, capacity)
     for old, new in zip(counts.records + counts.links, roomy.records + roomy.links, strict=True):
@@ -92,7 +92,7 @@ def enlarged(counts: Counts, capacity: int) -> Counts:
     return counts._replace(records=roomy.records, links=roomy.links, scratch=roomy.scratch)
 
 
-def forget(counts: Counts) -> None:
+def forget(counts: OutcomeCounts) -> None:
     """Empty the counts in place."""
     for column in counts.records:
         column[: counts.used[1]] = 0
@@ -103,30 +103,30 @@ def forget(counts: Counts) -> None:
     counts.fresh_groups[:], counts.used[2] = np.arange(len(counts.fresh_groups)), len(counts.fresh)
 
 
-def listing(counts: Counts) -> tuple[Ints, Ints, Ints, Floats, Ints, Floats]:
+def listing(counts: OutcomeCounts) -> tuple[Ints, Ints, Ints, Floats, Ints, Floats]:
     """Step, state, action, reward, next state and count, in an order that rebuilds the lists."""
     sizes, records = counts.stop - counts.start, counts.records
     group = np.repeat(np.arange(len(sizes)), sizes)
     slot = np.arange(len(group)) + (counts.stop - np.cumsum(sizes))[group]
-    entry, lane = np.nonzero(records.tally[slot])
+    entry, lane = np.nonzero(records.times[slot])
     (row, part), slot = np.divmod(group[entry], counts.groups), slot[entry]
     h, state = np.divmod(row, counts.game.states)
-    times = records.tally[slot, lane]
+    times = records.times[slot, lane]
     return h, state, part * LANES + lane, records.reward[slot], records.next_state[slot], times
 
 
-def room(counts: Counts) -> int:
+def room(counts: OutcomeCounts) -> int:
     """How many more calls of `record` are sure to fit."""
     return (len(counts.links.source) - int(counts.used[0])) // 2  # a split reward takes two
 
 
-def slots(counts: Counts, group: int) -> range:
+def slots(counts: OutcomeCounts, group: int) -> range:
     """Where the group's records are."""
     return range(position(counts.start[group]), position(counts.stop[group]))
 
 
 def record(
-    counts: Counts,
+    counts: OutcomeCounts,
     h: int,
     state: int,
     action: int,
@@ -138,19 +138,19 @@ def record(
     group, lane = locate(counts, h, state, action)
     slot = _find(counts, group, reward, next_state)
     if slot >= 0:
-        counts.records.tally[position(slot), lane] += times
+        counts.records.times[position(slot), lane] += times
     else:
         _admit(counts, group, lane, reward, next_state, times)
     visit(counts, group, lane, times)
 
 
-def locate(counts: Counts, h: int, state: int, action: int) -> tuple[int, int]:
+def locate(counts: OutcomeCounts, h: int, state: int, action: int) -> tuple[int, int]:
     """A pair's group, and its lane there."""
     part, lane = position(action) // LANES, position(action) % LANES
     return position(row_of(counts.game, h, state) * counts.groups + part), lane
 
 
-def visit(counts: Counts, group: int, lane: int, times: float) -> None:
+def visit(counts: OutcomeCounts, group: int, lane: int, times: float) -> None:
     """Count a pair's visits, and note whether they make a plan due."""
     counts.visits[group, lane] += times
     counts.fresh_groups[position(counts.used[2])] = group
@@ -163,23 +163,23 @@ def visit(counts: Counts, group: int, lane: int, times: float) -> None:
         counts.due[0] = True
 
 
-def _find(counts: Counts, group: int, reward: float, next_state: int) -> int:
+def _find(counts: OutcomeCounts, group: int, reward: float, next_state: int) -> int:
     records, block, stop = counts.records, position(counts.start[group]), counts.stop[group]
     while True:
         # Where the match lies is random, and a mispredicted branch costs more than a whole block.
         found = stop
-        for back in range(BLOCK):
-            slot = block + BLOCK - 1 - back
+        for back in range(UNROLLED):
+            slot = block + UNROLLED - 1 - back
             same = (records.next_state[slot] == next_state) & (records.reward[slot] == reward)
             found = slot if same else found
-        block += BLOCK
+        block += UNROLLED
         if found < stop or block >= stop:
             return int(found) if found < stop else -1
 
 
 @cold
 def _admit(
-    counts: Counts, group: int, lane: int, reward: float, next_state: int, times: float
+    counts: OutcomeCounts, group: int, lane: int, reward: float, next_state: int, times: float
 ) -> None:
     """Count a record that the group has not seen."""
     below, above, share = reward, reward, 1.0
@@ -187,17 +187,17 @@ def _admit(
         below, above, share = split(counts.game, reward)
     for point, weight in (above, share * times), (below, times - share * times):
         if weight > 0.0:
-            counts.records.tally[slot_for(counts, group, point, next_state), lane] += weight
+            counts.records.times[slot_for(counts, group, point, next_state), lane] += weight
 
 
-def _distinct_rewards(counts: Counts, group: int, next_state: int) -> int:
+def _distinct_rewards(counts: OutcomeCounts, group: int, next_state: int) -> int:
     rewards = 0
     for slot in slots(counts, group):
         rewards += counts.records.next_state[slot] == next_state
     return rewards
 
 
-def slot_for(counts: Counts, group: int, reward: float, next_state: int) -> int:
+def slot_for(counts: OutcomeCounts, group: int, reward: float, next_state: int) -> int:
     """The slot that holds just this record, which is added to the group's list if it is new."""
     slot = _find(counts, group, reward, next_state)
     if slot >= 0:
@@ -205,15 +205,15 @@ def slot_for(counts: Counts, group: int, reward: float, next_state: int) -> int:
     records, rewards = counts.records, _distinct_rewards(counts, group, next_state)
     counts.gridded[group] |= rewards + 1 >= EXACT_REWARDS
     start, size = counts.start[group], counts.stop[group] - counts.start[group]
-    if size == 0 or (size >= BLOCK and size & (size - 1) == 0):
+    if size == 0 or (size >= UNROLLED and size & (size - 1) == 0):
         moved = counts.start[group] = counts.used[1]
-        counts.used[1] += max(2 * size, BLOCK)
+        counts.used[1] += max(2 * size, UNROLLED)
         for offset in range(size):
             old, new = position(start + offset), position(moved + offset)
             records.next_state[new] = records.next_state[old]
             records.reward[new] = records.reward[old]
             for lane in range(LANES):
-                records.tally[new, lane] = records.tally[old, lane]
+                records.times[new, lane] = records.times[old, lane]
     slot = position(counts.start[group] + size)
     counts.stop[group] = slot + 1
     records.next_state[slot], records.reward[slot] = next_state, reward

@@ -27,17 +27,24 @@ from unswayed._jit.vector4 import (
 )
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.core.validation import check_memory
-from unswayed.episodic import counts as counting
-from unswayed.episodic.counts import Counts, locate, record, slot_for, visit
-from unswayed.episodic.game import ROUNDING, Game, check_size, layers, row_of
-from unswayed.episodic.learners.base import Learner, Stage
+from unswayed.episodic.game import END, ROUNDING, Game, check_size, layers, row_of
+from unswayed.episodic.planning import counts as counting
+from unswayed.episodic.planning.counts import OutcomeCounts, locate, record, slot_for, visit
+from unswayed.episodic.planning.dirty_states import (
+    DirtyStates,
+    all_dirty,
+    clear,
+    mark,
+    mark_all,
+    mark_ancestors,
+)
+from unswayed.episodic.planning.rule import InductionStep, Kernel, Rule, Schedule
+from unswayed.episodic.planning.ties import preference, preferred
 from unswayed.episodic.reuse import overwrite
-from unswayed.episodic.stale import Stale, all_stale, clear, mark, mark_all, mark_ancestors
-from unswayed.episodic.ties import preference, preferred
-
-Kernel = Callable[..., Any]
+from unswayed.storage.archive import Arrays, Contents
 
 _PATIENCE = {"step": 0.0, "episode": 0.0, "doubling": 1.0, "eighth": 1 / 8}
+_COLUMNS = ("step", "state", "action", "reward", "next_state", "count")
 _CHEAP_RECORDS, _RECORDS_PER_DELAY = 4096, 256
 
 
@@ -52,15 +59,15 @@ class Plan(NamedTuple):
     caps: Floats  # (horizon,)
     preference: Ints  # (groups,): how ties are broken
     moved: Ints  # (1,): 1 + the last step at which an action has changed; its reader zeroes it
-    stale: Stale
+    dirty: DirtyStates
 
 
-def _blank_plan(game: Game, learner: Learner) -> Plan:
+def _blank_plan(game: Game, replan: Schedule, delay: int | None) -> Plan:
     horizon, states = game.horizon, game.states
     lanes = np.arange(counting.groups_per_state(game) * LANES)
     return Plan(
-        every_step=learner.replan == "step",
-        delay=-1 if learner.delay is None and _PATIENCE[learner.replan] else learner.delay or 0,
+        every_step=replan == "step",
+        delay=-1 if delay is None and _PATIENCE[replan] else delay or 0,
         wait=full(1, 0, int),
         ceiling=np.where(lanes[-LANES:] < game.actions, np.inf, -np.inf),
         q=full((horizon, states, lanes.size), 0.0),
@@ -69,17 +76,16 @@ def _blank_plan(game: Game, learner: Learner) -> Plan:
         caps=full(horizon, np.nan),
         preference=full(counting.group_count(game), 0, int),
         moved=full(1, horizon, int),
-        stale=all_stale(states),
+        dirty=all_dirty(states),
     )
 
 
 @functools.cache
-def planning(
-    refresh: Kernel, cap_of: Kernel, prepare: Kernel, backup: Kernel, one_group: bool
-) -> Kernel:
+def planning(rule: Rule, one_group: bool) -> Kernel:
     """The planner for a learner's kernels. It is faster where a state has just `one_group`."""
+    refresh, cap_of, prepare, backup = rule
 
-    def absorb(learner: Any, counts: Counts, plan: Plan) -> None:
+    def absorb(learner: Any, counts: OutcomeCounts, plan: Plan) -> None:
         """Take in the counts that have changed, and find the states that they affect."""
         for index in range(counts.used[2]):
             group = position(counts.fresh_groups[index])
@@ -87,12 +93,18 @@ def planning(
             refresh(learner, counts, group)
             plan.preference[group] = preference(counts.visits, group)
             row = group if one_group else group // counts.groups
-            mark(plan.stale, row if counts.game.stationary else row % counts.game.states)
+            mark(plan.dirty, row if counts.game.stationary else row % counts.game.states)
         counts.used[2] = 0
-        mark_ancestors(plan.stale, counts.links)
+        mark_ancestors(plan.dirty, counts.links)
 
     def revise(
-        learner: Any, counts: Counts, plan: Plan, h: int, state: int, stage: Stage, limit: Lanes
+        learner: Any,
+        counts: OutcomeCounts,
+        plan: Plan,
+        h: int,
+        state: int,
+        stage: InductionStep,
+        limit: Lanes,
     ) -> None:
         groups = 1 if one_group else counts.groups
         group = position(row_of(counts.game, h, state) * groups)
@@ -104,7 +116,7 @@ def planning(
             )
             store(plan.q, row + part, q)
 
-    def decide(counts: Counts, plan: Plan, h: int, state: int) -> int:
+    def decide(counts: OutcomeCounts, plan: Plan, h: int, state: int) -> int:
         """Set the state's value and action; return 0 if the action is as before."""
         groups = 1 if one_group else counts.groups
         first = position(row_of(counts.game, h, state) * groups)
@@ -126,8 +138,8 @@ def planning(
         plan.policy[h, state] = action
         return changed
 
-    def replan(first_step: int, learner: Any, counts: Counts, plan: Plan) -> None:
-        game, stale = counts.game, plan.stale
+    def replan(first_step: int, learner: Any, counts: OutcomeCounts, plan: Plan) -> None:
+        game, dirty = counts.game, plan.dirty
         if plan.wait[0] > 0:
             plan.wait[0] -= 1
             return
@@ -140,9 +152,9 @@ def planning(
             cap = cap_of(learner, game, left, later)
             if cap != plan.caps[h]:
                 plan.caps[h] = cap
-                mark_all(stale)
-            size = position(stale.size[0])
-            stage = Stage(left, later, cap, stale.states, size)
+                mark_all(dirty)
+            size = position(dirty.size[0])
+            stage = InductionStep(left, later, cap, dirty.states, size)
             prepare(learner, counts, stage)
             limit = minimum(load(plan.ceiling, 0), cap)
             for index in range(size):
@@ -153,13 +165,13 @@ def planning(
                 changed |= decide(counts, plan, h, position(stage.states[index]))
             plan.moved[0] = max(plan.moved[0], h + 1 if changed else 0)
         if first_step == 0:
-            clear(stale)
+            clear(dirty)
             counts.due[0] = False
 
     return replan
 
 
-def choose(counts: Counts, plan: Plan, replan: Routine, h: int, state: int) -> int:
+def choose(counts: OutcomeCounts, plan: Plan, replan: Routine, h: int, state: int) -> int:
     """The action at step `h` (from 0), after replanning if the schedule says so."""
     if counts.due[0] and (h == 0 or plan.every_step):
         call(replan, h)
@@ -172,22 +184,22 @@ def _packed(*listing: ArrayLike) -> tuple[Ints, Floats]:
     return steps.astype(np.int64), np.stack([reward, times], axis=-1).reshape(-1, 2).astype(float)
 
 
-def _record_all(size: int, counts: Counts, steps: Ints, amounts: Floats) -> None:
+def _record_all(size: int, counts: OutcomeCounts, steps: Ints, amounts: Floats) -> None:
     for i in range(size):
         h, state, action, next_state = steps[i, 0], steps[i, 1], steps[i, 2], steps[i, 3]
         record(counts, h, state, action, amounts[i, 0], next_state, amounts[i, 1])
 
 
-def _restore_all(size: int, counts: Counts, steps: Ints, amounts: Floats) -> None:
+def _restore_all(size: int, counts: OutcomeCounts, steps: Ints, amounts: Floats) -> None:
     for i in range(size):
         group, lane = locate(counts, steps[i, 0], steps[i, 1], steps[i, 2])
         slot = slot_for(counts, group, amounts[i, 0], steps[i, 3])
-        counts.records.tally[slot, lane] += amounts[i, 1]
+        counts.records.times[slot, lane] += amounts[i, 1]
     for group in range(len(counts.visits)):
         for lane in range(LANES):
             visits = 0.0
             for slot in counting.slots(counts, group):
-                visits += counts.records.tally[slot, lane]
+                visits += counts.records.times[slot, lane]
             visit(counts, group, lane, np.rint(visits))  # the parts of split rewards add up
 
 
@@ -199,7 +211,14 @@ class Planner:
     again after `make_room`.
     """
 
-    def __init__(self, learner: Learner, game: Game, records: int = 256) -> None:
+    def __init__(
+        self,
+        game: Game,
+        start: Callable[[Game], Any],
+        rule: Rule,
+        replan: Schedule,
+        delay: int | None,
+    ) -> None:
         check_size(game.states, game.actions, game.horizon)
         lanes = counting.groups_per_state(game) * LANES
         check_memory(
@@ -207,23 +226,21 @@ class Planner:
             f"planning for {game.states:,} states over {game.horizon:,} steps",
             "use a shorter horizon",
         )
-        self.game, self._learner = game, learner
-        self.plan = _blank_plan(game, learner)
-        self._state = learner.start(game)
-        self._kernel = planning(
-            learner.refresh, learner.cap, learner.prepare, learner.backup, lanes == LANES
-        )
-        self._bind(counting.no_counts(game, _PATIENCE[learner.replan], 2 * game.horizon + records))
+        self.game, self._start = game, start
+        self.plan = _blank_plan(game, replan, delay)
+        self._state = start(game)
+        self._kernel = planning(rule, lanes == LANES)
+        self._bind(counting.no_counts(game, _PATIENCE[replan], 2 * game.horizon + 256))
 
     def restart(self) -> None:
         """Begin another run in the same arrays, so that routines stay bound."""
         counting.forget(self.counts)
-        overwrite(self._state, self._learner.start(self.game))
+        overwrite(self._state, self._start(self.game))
         self.plan.caps.fill(np.nan)
         self.plan.moved.fill(self.game.horizon)
         self.plan.wait.fill(0)
 
-    def _bind(self, counts: Counts) -> None:
+    def _bind(self, counts: OutcomeCounts) -> None:
         self.counts = counts
         self.replan = Routine(self._kernel, self._state, counts, self.plan)
 
@@ -253,12 +270,29 @@ class Planner:
             self.make_room(size + self.game.horizon)
             Routine(_record_all, self.counts, steps[start:], amounts[start:]).run(size)
 
-    def restore(self, *listing: ArrayLike) -> None:
-        """Begin again from a `listing` of counts, and keep each record just as it is."""
-        steps, amounts = _packed(*listing)
+    def arrays(self) -> Arrays:
+        """What to save. The plan was made from earlier counts, and holds until the next is due."""
+        arrays: Arrays = dict(zip(_COLUMNS, counting.listing(self.counts), strict=True))
+        schedule = np.array([self.counts.due[0], self.plan.wait[0]])
+        return arrays | {"policy": self.plan.policy, "q": self.q, "schedule": schedule}
+
+    def restore(self, saved: Contents) -> None:
+        """Go on from saved `arrays`, with each record just as it is. Kernels trust them."""
+        game, size = self.game, (len(saved.arrays["count"]),)
+        steps, amounts = _packed(
+            saved.checked("step", "i", size, 0, layers(game) - 1),
+            saved.checked("state", "i", size, 0, game.states - 1),
+            saved.checked("action", "i", size, 0, game.actions - 1),
+            saved.checked("reward", "f", size, game.lowest, game.highest),
+            saved.checked("next_state", "i", size, END, game.states - 1),
+            saved.checked("count", "if", size, math.ulp(0), 2**53),
+        )
         self.restart()
         self.make_room(len(steps))
         Routine(_restore_all, self.counts, steps, amounts).run(len(steps))
+        self.plan.policy[...] = saved.checked("policy", "i", self.q.shape[:2], 0, game.actions - 1)
+        self.q[...] = saved.checked("q", "f", self.q.shape)
+        self.counts.due[0], self.plan.wait[0] = saved.checked("schedule", "i", (2,), 0)
 
     @property
     def q(self) -> Floats:

@@ -1,7 +1,7 @@
 """Observations, drawn and decoded in batches ahead of the compiled loop.
 
 Given its level and state, an observation is independent of everything else. So each (level,
-state) has a shelf of fresh ones, of which the loop takes the next, and Python replaces those taken.
+state) has a queue of fresh ones, of which the loop takes the next, and Python replaces those taken.
 Every step gets an observation of its own, while emissions and decoders stay ordinary NumPy code.
 """
 
@@ -16,48 +16,48 @@ from unswayed.block.environments.base import Emitter
 from unswayed.core.arrays import Ints, full, position
 from unswayed.core.validation import check_memory
 
-_FEATURES_IN_STOCK = 2**24
+_BUFFERED_FEATURES = 2**24
 
 
-class Shelves(NamedTuple):
+class Queues(NamedTuple):
     labels: NDArray[np.uint8]  # (levels, states × depth)
     taken: Ints  # (levels, states)
     depth: int
-    bare: NDArray[np.bool_]  # (1,): whether some shelf is empty
+    empty: NDArray[np.bool_]  # (1,): whether some queue is empty
 
 
-def take(shelves: Shelves, level: int, state: int) -> tuple[int, int]:
+def take(queues: Queues, level: int, state: int) -> tuple[int, int]:
     """The place and label of `state`'s next observation. An episode takes one from each level."""
-    taken = shelves.taken[position(level), position(state)]
-    shelves.taken[position(level), position(state)] = taken + 1
-    if taken + 1 == shelves.depth:
-        shelves.bare[0] = True
-    place = position(state * shelves.depth + taken)
-    return place, position(shelves.labels[position(level), place])
+    taken = queues.taken[position(level), position(state)]
+    queues.taken[position(level), position(state)] = taken + 1
+    if taken + 1 == queues.depth:
+        queues.empty[0] = True
+    place = position(state * queues.depth + taken)
+    return place, position(queues.labels[position(level), place])
 
 
-class Supply:
-    """Shelves at most `deepest` deep. With `keep`, observations are stored beside their labels."""
+class ObservationBuffer:
+    """Queues at most `deepest` deep. With `keep`, observations are stored beside their labels."""
 
     def __init__(
         self, emit: Emitter, states: int, decoders: Sequence[Decoder], *, deepest: int, keep: bool
     ) -> None:
         self._emit, self._keep, self._decoders = emit, keep, list(decoders)
         layer = len(decoders) * states * emit.features
-        depth = min(max(_FEATURES_IN_STOCK // layer, 8), deepest)
-        check_memory(8 * keep * layer * depth, "stocking observations", "use fewer features")
+        depth = min(max(_BUFFERED_FEATURES // layer, 8), deepest)
+        check_memory(8 * keep * layer * depth, "buffering observations", "use fewer features")
         self._observations: dict[int, Observations] = {}  # by level; laid out as the labels are
-        self.shelves = Shelves(
+        self.queues = Queues(
             labels=full((len(decoders), states * depth), 0, np.uint8),
             taken=full((len(decoders), states), depth, int),
             depth=depth,
-            bare=full(1, True, bool),
+            empty=full(1, True, bool),
         )
 
-    def restock(self) -> None:
-        """Once a shelf is bare, replace every observation that was taken."""
-        labels, taken, depth, bare = self.shelves
-        if not bare[0]:
+    def refill(self) -> None:
+        """Once a queue is empty, replace every observation that was taken."""
+        labels, taken, depth, empty = self.queues
+        if not empty[0]:
             return
         states = np.arange(taken.shape[1])
         shifts = states * depth - (taken.cumsum(axis=1) - taken)
@@ -69,13 +69,13 @@ class Supply:
                 self._observations[level][places] = fresh
             elif self._keep:
                 self._observations[level] = fresh.copy()
-        taken[:], bare[0] = 0, False
+        taken[:], empty[0] = 0, False
 
     def use(self, decoders: Sequence[Decoder]) -> None:
         """Label the stored observations again where a decoder has changed."""
         for level, observations in self._observations.items():
             if decoders[level] is not self._decoders[level]:
-                self.shelves.labels[level] = decode(decoders[level], observations)
+                self.queues.labels[level] = decode(decoders[level], observations)
         self._decoders = list(decoders)
 
     def fetch(self, places: Ints) -> Observations:

@@ -1,0 +1,1 @@
+"""The optimistic planner, and the counts that it plans from."""
