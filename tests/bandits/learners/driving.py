@@ -17,6 +17,8 @@ EVERY = [
     bandits.RobustUCB(3),
     bandits.EpsilonGreedy(),
     bandits.Thompson(),
+    bandits.RobustThompson(3),
+    bandits.HealingThompson(),
     bandits.TsallisINF(),
     bandits.TsallisINF("reduced-variance"),
     bandits.TrimmedTsallis(3),

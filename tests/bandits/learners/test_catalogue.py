@@ -50,7 +50,7 @@ def test_ties_are_broken_fairly_and_differently_in_each_run(learner):
     routines.observed[:] = 1.0
     for t in range(1, 201):
         choose.run(t)
-        if t == 1 and not isinstance(learner, bandits.Thompson):
+        if t == 1 and "Thompson" not in learner.name:
             assert tickets.probability == pytest.approx(1 / 3)
         played.append(tickets.arm.copy())
         update.run(t)

@@ -7,6 +7,8 @@ from unswayed.bandits.learners.epsilon_greedy import EpsilonGreedy
 from unswayed.bandits.learners.exp3ix import Exp3IX
 from unswayed.bandits.learners.exp3p import Exp3P
 from unswayed.bandits.learners.exprb import Exp3, ExpRb
+from unswayed.bandits.learners.healing_thompson import HealingThompson
+from unswayed.bandits.learners.robust_thompson import RobustThompson
 from unswayed.bandits.learners.thompson import Thompson
 from unswayed.bandits.learners.trimmed_tsallis import TrimmedTsallis
 from unswayed.bandits.learners.tsallis import TsallisINF
@@ -22,8 +24,10 @@ __all__ = [
     "Exp3P",
     "ExpRb",
     "Guarantee",
+    "HealingThompson",
     "LayeredElimination",
     "Learner",
+    "RobustThompson",
     "RobustUCB",
     "Thompson",
     "TrimmedTsallis",

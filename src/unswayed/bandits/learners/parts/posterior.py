@@ -10,13 +10,6 @@ from unswayed.bandits.game import Offer, is_offered
 from unswayed.core.arrays import Floats
 
 _SMALL = 24
-_STIRLING_ERROR = np.array(
-    [0.0]
-    + [
-        math.lgamma(n) - (n - 0.5) * math.log(n) + n - math.log(2 * math.pi) / 2
-        for n in range(1, _SMALL)
-    ]
-)
 _ORDER = 10
 _NEGLIGIBLE = -32.0  # a log-density
 
@@ -29,13 +22,20 @@ def _panel_rule() -> tuple[Floats, Floats, Floats]:
     return (nodes + 1) / 2, weights / 2, partial / 2
 
 
+def _small_stirling_error(n: float) -> float:
+    return math.lgamma(n) - (n - 0.5) * math.log(n) + n - math.log(2 * math.pi) / 2
+
+
 _NODES, _WEIGHTS, _PARTIAL_WEIGHTS = _panel_rule()
+_STIRLING_ERROR = np.array([0.0, *map(_small_stirling_error, range(1, _SMALL))])
 
 
 def _stirling_error(n: float) -> float:
-    """ln Γ(n) less Stirling's formula, for a whole number."""
+    """ln Γ(n) less Stirling's formula."""
     if n < _SMALL:
-        return float(_STIRLING_ERROR[int(n)])
+        if n == int(n):
+            return float(_STIRLING_ERROR[int(n)])
+        return _small_stirling_error(n)
     inverse = 1.0 / n
     square = inverse * inverse
     return inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square * (1 / 1680))))
@@ -105,5 +105,8 @@ def winning_chances(a: Floats, b: Floats, offer: Offer, out: Floats) -> None:
         # With huge counts, rounding can leave a sliver of mass that is never found.
         if found > 0.5 and added < 1e-14:
             break
+    found = 0.0  # summed again, since a sum in another order can be less than one of its terms
+    for arm in range(arms):
+        found += out[arm]
     for arm in range(arms):
         out[arm] /= found
