@@ -1,4 +1,4 @@
-"""Gamma and beta draws for kernels."""
+"""Normal, gamma and beta draws for kernels."""
 
 import math
 
@@ -39,6 +39,22 @@ def _beyond_the_core(stream: Stream, layer: int, x: float) -> float:
             return math.copysign(_TAIL + excess, x)
 
 
+def _ziggurat_point(stream: Stream) -> float:
+    """A standard normal draw, or rarely NaN."""
+    scaled = uniform(stream) * _LAYERS
+    layer = position(int(scaled))
+    x: float = (2.0 * (scaled - layer) - 1.0) * _WIDTH[layer]
+    return _beyond_the_core(stream, layer, x) if abs(x) >= _WIDTH[layer + 1] else x
+
+
+def gaussian(stream: Stream) -> float:
+    """A standard normal draw, by Marsaglia and Tsang's ziggurat."""
+    while True:
+        x = _ziggurat_point(stream)
+        if not math.isnan(x):
+            return x
+
+
 def gamma_spread(shape: float) -> float:
     """What `gamma` needs of a shape, and is worth keeping for repeated draws."""
     return 1.0 / math.sqrt(9.0 * shape - 3.0)
@@ -48,11 +64,7 @@ def gamma(stream: Stream, shape: float, spread: float) -> float:
     """A Gamma(shape, 1) draw for shape ≥ 1, by Marsaglia and Tsang's method and their ziggurat."""
     d = shape - 1.0 / 3.0
     while True:
-        scaled = uniform(stream) * _LAYERS
-        layer = position(int(scaled))
-        x: float = (2.0 * (scaled - layer) - 1.0) * _WIDTH[layer]
-        if abs(x) >= _WIDTH[layer + 1]:
-            x = _beyond_the_core(stream, layer, x)
+        x = _ziggurat_point(stream)
         root = 1.0 + spread * x
         if root > 0.0:  # false for NaN
             v, u = root * root * root, uniform(stream)

@@ -5,7 +5,8 @@ from unswayed.bandits import attackers, environments, learners
 from unswayed.bandits.attackers import *  # noqa: F403
 from unswayed.bandits.conformance import ConformanceError, check
 from unswayed.bandits.environments import *  # noqa: F403
-from unswayed.bandits.game import Game, Offer, Pull, Ticket, is_offered
+from unswayed.bandits.game import Game, Offer, Pull, Ticket, Visit, is_offered
+from unswayed.bandits.history import History
 from unswayed.bandits.learners import *  # noqa: F403
 from unswayed.bandits.result import Result
 from unswayed.bandits.routing import FloodLink, Routing
@@ -17,6 +18,7 @@ __all__ = [
     "ConformanceError",
     "FloodLink",
     "Game",
+    "History",
     "Offer",
     "Pull",
     "PythonLearner",
@@ -24,6 +26,7 @@ __all__ = [
     "Routing",
     "Stream",
     "Ticket",
+    "Visit",
     "check",
     "from_river",
     "is_offered",

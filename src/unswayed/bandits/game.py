@@ -5,16 +5,26 @@ from typing import Any, NamedTuple
 from unswayed.core.arrays import Floats, Ints, full
 
 MAX_ARMS = 1_000_000
+_LARGEST = 1e150  # sums of such rewards, and their squares, stay finite
 
 
 class Game(NamedTuple):
-    """The size of a batch of runs. Kernels see rewards scaled to [0, 1], higher being better."""
+    """The size of a batch of runs. Bounded rewards are scaled to [0, 1]; higher is better."""
 
     runs: int
     arms: int
     horizon: int | None = None  # None for a learner that is served, or simulated as served
     span: float = 1.0  # the user's reward units in one scaled unit; divide a budget by it
     first_run: int = 0  # the number of the batch's run 0 in the whole simulation
+    bounded: bool = True  # if not, rewards are any finite numbers, in the user's own units
+    noise: float = 0.5  # rewards are sub-Gaussian with this σ, as all within [0, 1] are with ½
+    features: int = 0  # the length of a context, or of an arm's features
+    shared: bool = False  # whether the features are the arms' own, for one model that they share
+
+    @property
+    def reward_range(self) -> tuple[float, float]:
+        """The least and the greatest reward that a kernel can meet."""
+        return (0.0, 1.0) if self.bounded else (-_LARGEST, _LARGEST)
 
 
 class Offer(NamedTuple):
@@ -68,3 +78,11 @@ class Pull(NamedTuple):
     probability: float  # of the learner choosing this arm; NaN for an oblivious attacker
     reward: float  # the true one
     remaining: float  # budget left, in scaled units
+
+
+class Visit(NamedTuple):
+    """What a bot sees."""
+
+    t: int  # the round of the next real visitor
+    number: int  # among the bots' visits, from 1
+    arm: int  # that it was shown

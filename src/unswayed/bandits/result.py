@@ -15,7 +15,7 @@ class Result(result.Result):
         checkpoints: The rounds at which the curves are sampled; the last is the final round.
         regret: Against the best fixed arm so far, on true rewards; on means where they are known.
         observed_regret: `regret` plus the sum of (true − observed reward) over the pulls.
-        spent: The attacker's budget used.
+        spent: The attacker's budget used; for `Bots`, their visits.
         corruption: The sum of |true − observed reward|; below `spent` for an oblivious attacker.
         pulls: (runs, arms).
         late_pulls: (runs, arms), over the last tenth of the rounds.

@@ -3,16 +3,18 @@
 import math
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
-from unswayed.bandits.engine.buffers import Round
-from unswayed.bandits.game import Game, Ticket, is_impossible
+from unswayed._jit.callback import Callbacks
+from unswayed._jit.routine import Routine
+from unswayed.bandits.engine.buffers import blank_tickets
+from unswayed.bandits.game import Game, Offer, Ticket, is_impossible
 from unswayed.bandits.learners.base import Learner
-from unswayed.core.arrays import Ints, Words
+from unswayed.core.arrays import Words, full
 from unswayed.core.errors import InputError
 from unswayed.core.streams import Stream
 
@@ -27,11 +29,13 @@ class Agent(Protocol):
         """An arm, counted from 0; or the arm and the probability that it had."""
 
     def update(self, arm: int, reward: float, /) -> None:
-        """Learn from the observed reward, scaled to [0, 1], of the latest choice."""
+        """Learn from the observed reward, scaled to [0, 1], of the oldest unanswered choice."""
 
 
 class PythonLearner(Learner):
     """A base for learners that are not compiled. They can be simulated, but not served."""
+
+    takes_history = False
 
     @abstractmethod
     def spawn(self, game: Game, seed: int) -> Agent:
@@ -49,33 +53,37 @@ class PythonLearner(Learner):
         raise NotImplementedError("the agent learns")
 
 
-def driving(
-    learner: PythonLearner,
-    game: Game,
-    keys: Words,
-    play: Round,
-    clock: Ints,
-    play_round: Callable[[int], None],
-) -> Callable[[int], None]:
-    """`advance(last)`, in which agents choose and learn on either side of a compiled round."""
-    agents = [
-        learner.spawn(game._replace(runs=1, first_run=game.first_run + run), key % 2**32)
-        for run, key in enumerate(keys.tolist())
-    ]
-    if not all(hasattr(agents[0], method) for method in ("choose", "update")):
-        raise InputError(f"{learner.name}.spawn should return an object with choose and update")
+class AgentRoutines:
+    """An agent for each run, behind the routines that `LearnerRoutines` has for a compiled one."""
 
-    def advance(last: int) -> None:
+    def __init__(self, learner: PythonLearner, keys: Words, game: Game) -> None:
+        self._agents = [
+            learner.spawn(game._replace(runs=1, first_run=game.first_run + run), key % 2**32)
+            for run, key in enumerate(keys.tolist())
+        ]
+        if not all(hasattr(self._agents[0], method) for method in ("choose", "update")):
+            raise InputError(f"{learner.name}.spawn should return an object with choose and update")
+        self._game, self._callbacks = game, Callbacks()
+        self.tickets, self.observed = blank_tickets(game.runs), full(game.runs, 0.0)
+        self.memo = full((game.runs, 0), 0.0)
+        self.update = self._callbacks.routine(self._update)
+
+    def choose(self, offer: Offer) -> Routine:
+        return self._callbacks.routine(self._choose)
+
+    def run(self, loop: Routine, t: int) -> None:
+        """Run a routine that calls these."""
         with _ONE_BATCH_AT_A_TIME:
-            for t in range(clock[0] + 1, last + 1):
-                choices = [_checked(agent.choose(), game.arms) for agent in agents]
-                arms, probabilities = zip(*choices, strict=True)
-                play.tickets.arm[:], play.tickets.probability[:] = arms, probabilities
-                play_round(t)
-                for agent, arm, reward in zip(agents, arms, play.observed.tolist(), strict=True):
-                    agent.update(arm, reward)
+            self._callbacks.run(loop, t)
 
-    return advance
+    def _choose(self) -> None:
+        choices = [_checked(agent.choose(), self._game.arms) for agent in self._agents]
+        self.tickets.arm[:], self.tickets.probability[:] = zip(*choices, strict=True)
+
+    def _update(self) -> None:
+        answers = self._agents, self.tickets.arm.tolist(), self.observed.tolist()
+        for agent, arm, reward in zip(*answers, strict=True):
+            agent.update(arm, reward)
 
 
 def _checked(choice: Any, arms: int) -> tuple[int, float]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from unswayed._jit.bytecode import digest_of
+from unswayed.bandits.engine.conditions import Conditions
 from unswayed.core.components import Component
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.result import place_checkpoints
@@ -126,9 +127,10 @@ def _expand_study(study: Study, workshop: _Workshop) -> Iterator[Cell]:
         length = check_count(length_key, fill(getattr(study, length_key), point))
         runs = check_count("runs", fill(study.runs, point))
         seed, wanted = check_seed(fill(study.seed, point)), fill(study.checkpoints, point)
-        if (schedule := repr((length, seed, wanted, study.as_served))) not in schedules:
+        conditions = fill(study.conditions, point)
+        if (schedule := repr((length, seed, wanted, conditions))) not in schedules:
             schedules[schedule] = {"seed": seed, "checkpoints": place_checkpoints(length, wanted)}
-            schedules[schedule] |= {"as_served": True} if study.as_served else {}
+            schedules[schedule] |= Conditions.checked(**conditions).model_dump(exclude_unset=True)
         world, world_key = workshop.build(problem, "environment", fill(study.environment, point))
         rivals = [workshop.build(problem, "learner", fill(s, point)) for s in learners.values()]
         for attacker_label, settings in attackers.items():

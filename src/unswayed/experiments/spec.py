@@ -43,13 +43,17 @@ class Study(BaseModel):
     title: str = ""
     description: str = ""
     problem: str = "bandit"
-    # These five may be "$variable", so they are checked once a sweep's point is filled in.
+    # Those typed Any may be "$variable", so they are checked once a sweep's point is filled in.
     rounds: Any = None
     episodes: Any = None
     runs: Any = 1
     seed: Any = 0
     checkpoints: Any = 100
     as_served: bool = False
+    delay: Any = None
+    batch: Any = None
+    source_limit: Any = None
+    source_period: Any = None
     measure: str = "regret"
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     environment: dict[str, Any]
@@ -79,8 +83,8 @@ class Study(BaseModel):
         if {key for key in ("rounds", "episodes") if getattr(self, key) is not None} != {wanted}:
             hint = '; for MDPs, set problem = "episodic" or "block"' * (self.episodes is not None)
             raise ValueError(f"give the length of {self.problem} runs as {wanted}{hint}")
-        if self.as_served and self.problem != "bandit":
-            raise ValueError("as_served is for bandits only")
+        if self.conditions and wanted != "rounds":
+            raise ValueError(f"{next(iter(self.conditions))} is for bandits only")
         self._check_sweep()
         for plot in self.plots or ():
             if plot.kind == "sweep" and plot.x not in self.variables:
@@ -116,6 +120,12 @@ class Study(BaseModel):
         labels = [entry.get("label") for entry in (*self.learners, *self.attackers)]
         labels += [label for plot in self.plots or () for label in (plot.x_label, plot.y_label)]
         return [label for label in labels if self.math and isinstance(label, str) and "$" in label]
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """The options of a bandit's `simulate` that are set."""
+        names = {"as_served", "delay", "batch", "source_limit", "source_period"}
+        return self.model_dump(include=names, exclude_defaults=True)
 
     @property
     def axes(self) -> list[list[dict[str, Any]]]:

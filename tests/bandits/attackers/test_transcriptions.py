@@ -151,7 +151,7 @@ def test_the_observation_free_attack_splits_its_rounds_one_to_two(schedule):
 
 
 def test_every_attacker_has_a_transcription():
-    elsewhere = {"ObservationFree", "MirrorGap", "FloodLink"}
+    elsewhere = {"Bots", "ObservationFree", "MirrorGap", "FloodLink"}
     built_in = {name for name, kind in bandits.Attacker.registered().items() if kind.is_built_in()}
     assert built_in == {kind.__name__ for kind, _, _ in CASES} | elsewhere
 

@@ -14,7 +14,7 @@ from unswayed import bandits
 ATTACKERS = [
     kind
     for kind in bandits.Attacker.registered().values()
-    if kind.is_built_in() and kind.applies_to(bandits.OneBest())
+    if kind.is_built_in() and kind.applies_to(bandits.OneBest()) and kind.threat == "tampering"
 ]
 ROUNDS = 30_000
 ENVIRONMENTS = {

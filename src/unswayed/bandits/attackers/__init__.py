@@ -3,6 +3,7 @@
 from unswayed.bandits.attackers.ace import ACE
 from unswayed.bandits.attackers.ambush import Ambush
 from unswayed.bandits.attackers.base import Attacker
+from unswayed.bandits.attackers.bots import Bots
 from unswayed.bandits.attackers.click_fraud import ClickFraud
 from unswayed.bandits.attackers.hijacker import Hijacker
 from unswayed.bandits.attackers.jun import JunEpsilonGreedy, JunOracle, JunUCB
@@ -15,6 +16,7 @@ __all__ = [
     "ACE",
     "Ambush",
     "Attacker",
+    "Bots",
     "ClickFraud",
     "Hijacker",
     "JunEpsilonGreedy",

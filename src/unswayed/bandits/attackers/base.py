@@ -1,7 +1,7 @@
 """What a bandit attacker is."""
 
 from abc import abstractmethod
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from unswayed._jit.across_runs import lanewise
@@ -10,7 +10,7 @@ from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats
 from unswayed.core.components import Component
 from unswayed.core.streams import Stream
-from unswayed.core.validation import Count, Index, Unlimited
+from unswayed.core.validation import Count, Index, Positive, Unlimited
 
 
 class Schedule(NamedTuple):
@@ -43,7 +43,42 @@ class Capabilities(NamedTuple):
     oblivious: bool
 
 
-class Attacker(Component):
+@dataclass(frozen=True)
+class Tamperer:
+    """The limits and kernels of an attacker on real visitors' rewards, in any problem."""
+
+    threat: ClassVar[Literal["tampering", "bots"]] = "tampering"
+    oblivious: ClassVar[bool] = False
+    takes_unbounded: ClassVar[bool] = False
+
+    budget: Unlimited
+    after: Index = field(default=0, kw_only=True)
+    burst: Count = field(default=1, kw_only=True)
+    pause: Index = field(default=0, kw_only=True)
+    rate: Positive | None = field(default=None, kw_only=True)
+
+    @property
+    def schedule(self) -> Schedule:
+        """The rounds in which `corrupt` is asked. `observe` is told of the others too."""
+        return Schedule(self.after, self.burst, self.burst + self.pause)
+
+    @classmethod
+    def capabilities(cls) -> Capabilities:
+        """What kind of attacker this is."""
+        return Capabilities(cls.threat, "target" in cls.__dataclass_fields__, cls.oblivious)
+
+    @staticmethod
+    @abstractmethod
+    def corrupt(state: Any, run: int, pull: Pull, stream: Stream) -> float:
+        """The reward that the learner should see instead of `pull.reward`."""
+
+    @staticmethod
+    @lanewise
+    def observe(state: Any, run: int, pull: Pull, observed: float) -> None:
+        """Learn which arm was drawn, and what the learner saw once the ledger had its say."""
+
+
+class Attacker(Tamperer, Component):
     """Says which reward it wants the learner to see; the loop's ledger decides what it gets.
 
     A targeted attacker is asked about the arm that was drawn, and pays for the change made. An
@@ -55,29 +90,14 @@ class Attacker(Component):
         after: Only watch for this many rounds first.
         burst: Strike for this many rounds at a time.
         pause: Only watch for this many rounds between bursts.
+        rate: It earns its budget at this much a round, from `after` on, and can save it up. With
+            `budget=math.inf` the attack is steady, and never ends.
     """
-
-    oblivious: ClassVar[bool] = False
-
-    budget: Unlimited
-    after: Index = field(default=0, kw_only=True)
-    burst: Count = field(default=1, kw_only=True)
-    pause: Index = field(default=0, kw_only=True)
-
-    @property
-    def schedule(self) -> Schedule:
-        """The rounds in which `corrupt` is asked. `observe` is told of the others too."""
-        return Schedule(self.after, self.burst, self.burst + self.pause)
-
-    @classmethod
-    def capabilities(cls) -> Capabilities:
-        """What kind of attacker this is."""
-        return Capabilities("tampering", "target" in cls.__dataclass_fields__, cls.oblivious)
 
     @classmethod
     def applies_to(cls, environment: Environment) -> bool:
         """Whether it can attack this environment."""
-        return True
+        return environment.bounded or cls.takes_unbounded
 
     def start_against(self, environment: Environment, game: Game, means: Floats) -> Any:
         """`start`, for the rare attacker that needs to know more of the environment."""
@@ -86,13 +106,3 @@ class Attacker(Component):
     def start(self, game: Game, means: Floats) -> Any:
         """The state before the first round, given each arm's mean over the game: (runs, arms)."""
         return None
-
-    @staticmethod
-    @abstractmethod
-    def corrupt(state: Any, run: int, pull: Pull, stream: Stream) -> float:
-        """The reward that the learner should see instead of `pull.reward`."""
-
-    @staticmethod
-    @lanewise
-    def observe(state: Any, run: int, pull: Pull, observed: float) -> None:
-        """Learn which arm was drawn, and what the learner saw once the ledger had its say."""

@@ -9,6 +9,7 @@ from pydantic import Field
 from unswayed.bandits.attackers.base import Attacker
 from unswayed.bandits.game import Game
 from unswayed.core.arrays import Floats, Ints, full
+from unswayed.core.components import Component
 from unswayed.core.errors import InputError
 from unswayed.core.validation import Index, Positive
 
@@ -28,15 +29,20 @@ class Hijacker(Attacker):
     def targets(self, game: Game, means: Floats) -> Ints:
         """Each run's target."""
         if self.target is None:
-            paying = (means > 0) & (means < means.max(axis=1, keepdims=True))
+            paying = ((means > 0) | (not game.bounded)) & (means < means.max(axis=1, keepdims=True))
             worst_paying = np.where(paying, means, np.inf).argmin(axis=1)
             worst: Ints = np.where(paying.any(axis=1), worst_paying, means.argmin(axis=1))
             return worst
-        if self.target >= game.arms:
-            raise InputError(
-                f"{self.name}: target should be an arm from 0 to {game.arms - 1}, not {self.target}"
-            )
-        return full(game.runs, self.target, int)
+        return checked_target(self, self.target, game)
+
+
+def checked_target(attacker: Component, target: int, game: Game) -> Ints:
+    """`target` for each run."""
+    if target >= game.arms:
+        raise InputError(
+            f"{attacker.name}: target should be an arm from 0 to {game.arms - 1}, not {target}"
+        )
+    return full(game.runs, target, int)
 
 
 class Estimates(NamedTuple):
@@ -49,7 +55,7 @@ class Estimates(NamedTuple):
 
 
 def no_estimates(game: Game, sigma: float | None, delta: float) -> Estimates:
-    sigma = 0.5 if sigma is None else sigma / game.span
+    sigma = game.noise if sigma is None else sigma / game.span
     shape = game.runs, game.arms
     union = math.pi**2 * game.arms / (3 * delta)
     return Estimates(sigma * sigma, union, full(shape, 0.0), full(shape, 0.0))

@@ -22,6 +22,7 @@ from unswayed.bandits.attackers.hijacker import (
 )
 from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats, Ints
+from unswayed.core.errors import InputError
 from unswayed.core.streams import Stream
 from unswayed.core.validation import NonNegative, Positive
 
@@ -60,6 +61,8 @@ class State(NamedTuple):
 class _Suppressor(Hijacker):
     """Holds the observed mean of every other arm at a level below the target's."""
 
+    takes_unbounded = True
+
     sigma: Positive | None = None
     delta: Delta = 0.05
 
@@ -82,7 +85,7 @@ class JunEpsilonGreedy(_Suppressor):
     """Keeps every other arm's mean below the target's, against ε-greedy (Jun et al. 2018).
 
     Args:
-        sigma: σ, the rewards' noise, in reward units; by default half their range.
+        sigma: σ, the rewards' noise, in reward units; by default half their range, or their sd.
         delta: δ, the chance allowed for its estimates to be wrong.
     """
 
@@ -95,7 +98,7 @@ class JunUCB(_Suppressor):
     """Keeps every other arm's mean a margin below the target's, against UCB (Jun et al. 2018).
 
     Args:
-        sigma: σ, the rewards' noise, in reward units; by default half their range.
+        sigma: σ, the rewards' noise, in reward units; by default half their range, or their sd.
         delta: δ, the chance allowed for its estimates to be wrong.
         margin: Δ₀, in reward units; by default half the target's estimated mean.
     """
@@ -104,5 +107,7 @@ class JunUCB(_Suppressor):
 
     def start(self, game: Game, means: Floats) -> State:
         seen = no_estimates(game, self.sigma, self.delta)
+        if self.margin is None and not game.bounded:
+            raise InputError("JunUCB: give a margin, since these rewards are unbounded")
         margin, share = (0.0, 0.5) if self.margin is None else (self.margin / game.span, 0.0)
         return State(self.targets(game, means), margin, share, seen)

@@ -20,7 +20,7 @@ def check_environment(environment: Environment, rounds: int) -> None:
     arms, runs, times = environment.arms, 4, np.arange(1, rounds + 1)
     require(isinstance(arms, int | np.integer) and arms >= 2, environment, f"arms is {arms!r}")
     require(0 < environment.span < math.inf, environment, "span should be above 0, and finite")
-    game = Game(runs, arms, rounds, environment.span)
+    game = Game(runs, arms, rounds, environment.span, bounded=environment.bounded)
     totals = np.asarray(environment.totals(game, times))
     require(
         totals.shape in ((rounds, arms), (runs, rounds, arms)),
@@ -33,8 +33,8 @@ def check_environment(environment: Environment, rounds: int) -> None:
     asked, outcomes = full(runs, 0, int), blank_outcomes(runs)
     keys, counters = stream_keys(0, Role.ENVIRONMENT, range(runs)), full(runs, 0, np.uint64)
     with checking_bounds():
-        stage, state = loop.pulling(environment), environment.start(game)
-        pull = Routine(stage, state, keys, counters, asked, outcomes)
+        stage, state = loop.pulling(environment.pull), environment.start(game)
+        pull = Routine(stage, state, keys, counters, asked, outcomes, game.reward_range)
 
     def answer(t: int, arm: int) -> Floats:
         asked[:] = arm
@@ -61,7 +61,8 @@ def check_environment(environment: Environment, rounds: int) -> None:
             f"the means from pull add up to {sums[run, index]:.6g}",
         )
         require(
-            abs(rewards.mean() - means.mean()) < chance_error(rewards.size),
+            abs(rewards.mean() - means.mean())
+            <= 2 * environment.noise * chance_error(rewards.size),
             environment,
             f"arm {arm} pays {rewards.mean():.3g} on average, but pull gives its mean as "
             f"{means.mean():.3g}",

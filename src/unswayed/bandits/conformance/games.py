@@ -23,6 +23,8 @@ _RUNS = 3 * LANES  # more than the arms, to expose an array that is indexed by t
 
 
 class _Uniform(Learner):
+    takes_unbounded = True
+
     def start(self, game: Game) -> int:
         return game.arms
 
@@ -70,7 +72,7 @@ def check_games(
     chances = together.trace.probability
     impossible = chances[is_impossible(chances)]
     require(not impossible.size, subject, f"a ticket has the probability {impossible[:1]}")
-    kernels = ("choose", "update", "corrupt", "pull")
+    kernels = ("choose", "update", "corrupt", "reward", "pull")
     if any(is_lanewise(getattr(subject, name)) for name in kernels if hasattr(subject, name)):
         require(
             _same(together, play(_RUNS)),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from unswayed._jit.across_runs import run_loop
 from unswayed._jit.intrinsics import call
 from unswayed._jit.routine import Routine
-from unswayed.bandits.attackers.base import Attacker, Schedule
+from unswayed.bandits.attackers.base import Schedule, Tamperer
 from unswayed.bandits.engine.buffers import Outcomes, Round, Stage, Subtotals
 from unswayed.bandits.game import Pull
 from unswayed.core.arrays import Floats, Ints, Words, position
@@ -16,10 +16,24 @@ from unswayed.core.streams import Stream
 _WANTED_NAN = "the attacker asked for a reward of NaN"
 
 
-def allowed(wanted: float, pull: Pull) -> float:
+class Limits(NamedTuple):
+    """What holds an attacker back, in scaled rewards."""
+
+    ledger: Ledger
+    rate: float  # at which its budget is released; infinite if it has all of it at once
+    after: int
+    reward_range: tuple[float, float]
+
+
+def released(limits: Limits, t: int) -> Ledger:
+    """The ledger, with as much of the budget as the attacker has by round `t`."""
+    return Ledger(min(limits.ledger.budget, limits.rate * (t - limits.after)), limits.ledger.spent)
+
+
+def allowed(wanted: float, pull: Pull, limits: Limits) -> float:
     """The nearest to the attacker's wish that the reward range and the budget allow."""
     lowest, highest = pull.reward - pull.remaining, pull.reward + pull.remaining
-    return min(max(wanted, lowest, 0.0), highest, 1.0)
+    return min(max(wanted, lowest, limits.reward_range[0]), highest, limits.reward_range[1])
 
 
 def drawn(t: int, run: int, play: Round, ledger: Ledger) -> Pull:
@@ -33,17 +47,18 @@ def settle(run: int, pull: Pull, observed: float, play: Round, sums: Subtotals) 
     sums.changed[run] += abs(pull.reward - observed)
 
 
-def after_the_draw(attacker: Attacker) -> Stage:
+def after_the_draw(attacker: Tamperer) -> Stage:
     corrupt, observe = attacker.corrupt, attacker.observe
     any_run = run_loop(corrupt, observe)
 
     def step(
-        run: int, t: int, state: Any, counters: Words, play: Round, ledger: Ledger, sums: Subtotals
+        run: int, t: int, state: Any, counters: Words, play: Round, limits: Limits, sums: Subtotals
     ) -> bool:
+        ledger = released(limits, t)
         pull = drawn(t, run, play, ledger)
         funded = pull.remaining > 0.0
         wanted = float(corrupt(state, run, pull, Stream(counters, run))) if funded else pull.reward
-        observed = allowed(wanted, pull)
+        observed = allowed(wanted, pull, limits)
         charge(ledger, run, abs(pull.reward - observed))
         settle(run, pull, observed, play, sums)
         if funded:
@@ -51,9 +66,9 @@ def after_the_draw(attacker: Attacker) -> Stage:
         return math.isnan(wanted)
 
     def stage(
-        t: int, state: Any, counters: Words, play: Round, ledger: Ledger, sums: Subtotals
+        t: int, state: Any, counters: Words, play: Round, limits: Limits, sums: Subtotals
     ) -> None:
-        if any_run(step, len(counters), (t, state, counters, play, ledger, sums)):
+        if any_run(step, len(counters), (t, state, counters, play, limits, sums)):
             raise ValueError(_WANTED_NAN)
 
     return stage
@@ -64,23 +79,24 @@ class Probe(NamedTuple):
 
     arms: int
     pull: Routine
-    arm: Ints
+    arm: Ints  # (runs,)
     outcomes: Outcomes
-    largest_change: Floats
+    largest_change: Floats  # (runs,)
 
 
-def before_the_draw(attacker: Attacker) -> Stage:
+def before_the_draw(attacker: Tamperer) -> Stage:
     corrupt, observe = attacker.corrupt, attacker.observe
     any_run = run_loop(corrupt)
 
     def step(
-        run: int, t: int, state: Any, counters: Words, play: Round, ledger: Ledger, probe: Probe
+        run: int, t: int, state: Any, counters: Words, play: Round, limits: Limits, probe: Probe
     ) -> bool:
+        ledger = released(limits, t)
         arm, reward = position(probe.arm[run]), probe.outcomes.reward[run]
         pull = Pull(t, arm, math.nan, reward, remaining(ledger, run))
         funded = pull.remaining > 0.0
         wanted = float(corrupt(state, run, pull, Stream(counters, run))) if funded else reward
-        shown, earlier = allowed(wanted, pull), play.observed[run]
+        shown, earlier = allowed(wanted, pull, limits), play.observed[run]
         probe.largest_change[run] = max(probe.largest_change[run], abs(reward - shown))
         play.observed[run] = shown if arm == play.tickets.arm[run] else earlier
         probe.arm[run] += 1
@@ -91,11 +107,11 @@ def before_the_draw(attacker: Attacker) -> Stage:
         state: Any,
         counters: Words,
         play: Round,
-        ledger: Ledger,
+        limits: Limits,
         sums: Subtotals,
         probe: Probe,
     ) -> None:
-        runs, funded = len(counters), False
+        runs, funded, ledger = len(counters), False, released(limits, t)
         for run in range(runs):
             play.observed[run] = play.outcomes.reward[run]
             probe.arm[run], probe.largest_change[run] = 0, 0.0
@@ -104,7 +120,7 @@ def before_the_draw(attacker: Attacker) -> Stage:
             return
         for _ in range(probe.arms):
             call(probe.pull, t)
-            if any_run(step, runs, (t, state, counters, play, ledger, probe)):
+            if any_run(step, runs, (t, state, counters, play, limits, probe)):
                 raise ValueError(_WANTED_NAN)
         for run in range(runs):
             pull = drawn(t, run, play, ledger)
@@ -116,7 +132,7 @@ def before_the_draw(attacker: Attacker) -> Stage:
     return stage
 
 
-def watching(attacker: Attacker) -> Stage:
+def watching(attacker: Tamperer) -> Stage:
     observe = attacker.observe
 
     def stage(t: int, state: Any, play: Round, ledger: Ledger) -> None:

@@ -41,11 +41,20 @@ class Subtotals(NamedTuple):
     changed: Floats  # (runs,) |true − observed reward|
 
 
+class Clock(NamedTuple):
+    """How far a batch has come: (1,) each."""
+
+    visits: Ints  # by real visitors and bots
+    rounds: Ints  # real visitors
+    checkpoints: Ints
+    stop: Ints  # the round at which to return
+
+
 class Record(NamedTuple):
     """What a batch keeps."""
 
     checkpoints: Ints  # (checkpoints,)
-    clock: Ints  # (2,) rounds played, checkpoints passed
+    clock: Clock
     pulls: Ints  # (runs, arms)
     earned: Floats  # (runs, checkpoints), as are the rest
     hidden: Floats

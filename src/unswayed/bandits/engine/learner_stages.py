@@ -13,7 +13,7 @@ from unswayed.bandits.engine.buffers import Stage, Tickets, blank_tickets, ticke
 from unswayed.bandits.game import Game, Offer, is_offered
 from unswayed.bandits.learners.base import Learner
 from unswayed.bandits.learners.short_form import in_full
-from unswayed.core.arrays import Floats, Words, full
+from unswayed.core.arrays import Floats, Ints, Words, full
 from unswayed.core.streams import Stream
 
 
@@ -26,14 +26,25 @@ class LearnerRoutines:
         tickets: Written by `choose` and `draw`, and read by the rest.
         memo: (runs, `memo_size`), likewise.
         observed: (runs,) the rewards for `update` and `forget`.
+        counters: (runs,) the random streams of `choose`.
+        update_counters: (runs,) those of `update`; by default the same.
     """
 
-    def __init__(self, learner: Learner, state: Any, counters: Words, game: Game) -> None:
+    def __init__(
+        self,
+        learner: Learner,
+        state: Any,
+        counters: Words,
+        game: Game,
+        update_counters: Words | None = None,
+    ) -> None:
         self.learner, self.state, self.counters, self._arms = learner, state, counters, game.arms
         self.tickets = blank_tickets(game.runs)
         self.memo = full((game.runs, learner.memo_size(game)), 0.0)
         self.observed = full(game.runs, 0.0)
         self._keep_up = Routine(_keeping_up(learner), state, game.runs)
+        self.update_counters = counters if update_counters is None else update_counters
+        self._learning = state, self.update_counters, self.tickets, self.memo, self.observed
         self._buffers = state, counters, self.tickets, self.memo
 
     def choose(self, offer: Offer) -> Routine:
@@ -58,12 +69,12 @@ class LearnerRoutines:
     @cached_property
     def update(self) -> Routine:
         stage = _learning(self.learner, "update")
-        return Routine(stage, *self._buffers, self.observed, self._keep_up)
+        return Routine(stage, *self._learning, self._keep_up)
 
     @cached_property
     def forget(self) -> Routine:
         stage = _learning(self.learner, "forget")
-        return Routine(stage, *self._buffers, self.observed, self._keep_up)
+        return Routine(stage, *self._learning, self._keep_up)
 
     @cached_property
     def rebuild(self) -> Routine:
@@ -72,7 +83,13 @@ class LearnerRoutines:
     def absorb(self, counts: Floats, totals: Floats) -> Routine:
         """Learn from `counts` pulls whose rewards sum to `totals`, both (runs, arms)."""
         stage = _absorbing(self.learner)
-        return Routine(stage, self.state, self.counters, counts, totals, self._keep_up)
+        return Routine(stage, self.state, self.update_counters, counts, totals, self._keep_up)
+
+    def impose(self, arms: Ints, probabilities: Floats, rewards: Floats) -> Routine:
+        """Learn in turn from choices that something else made, numbered from `t` + 1."""
+        rows, buffers = (arms, probabilities, rewards), (self.tickets, self.observed)
+        stage = _imposing(self.learner)
+        return Routine(stage, self.state, rows, *buffers, self.commit, self.update)
 
     def probabilities(self, offer: Offer, out: Floats) -> Routine:
         """Write each arm's chance of being the first run's choice `t` into `out`."""
@@ -195,6 +212,29 @@ def _absorbing(learner: Learner) -> Stage:
                     stream = Stream(counters, run)
                     absorb(state, run, arm, counts[run, arm], totals[run, arm], stream)
         call(keep_up, t)
+
+    return stage
+
+
+def _imposing(learner: Learner) -> Stage:
+    imposed_tag = learner.imposed_tag
+
+    def stage(
+        t: int,
+        state: Any,
+        rows: tuple[Ints, Floats, Floats],
+        tickets: Tickets,
+        observed: Floats,
+        commit: Routine,
+        update: Routine,
+    ) -> None:
+        arms, probabilities, rewards = rows
+        for row in range(len(arms)):
+            for run in range(len(observed)):
+                tickets.arm[run], tickets.probability[run] = arms[row], probabilities[row]
+                tickets.tag[run], observed[run] = imposed_tag(state, run), rewards[row]
+            call(commit, t + row + 1)
+            call(update, t + row + 1)
 
     return stage
 

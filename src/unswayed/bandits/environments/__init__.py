@@ -2,7 +2,14 @@
 
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.environments.changing import Drifting, Piecewise
-from unswayed.bandits.environments.stationary import Bernoulli, Beta, Fixed, OneBest, Stationary
+from unswayed.bandits.environments.stationary import (
+    Bernoulli,
+    Beta,
+    Fixed,
+    Gaussian,
+    OneBest,
+    Stationary,
+)
 from unswayed.bandits.environments.table import Table
 
 __all__ = [
@@ -11,6 +18,7 @@ __all__ = [
     "Drifting",
     "Environment",
     "Fixed",
+    "Gaussian",
     "OneBest",
     "Piecewise",
     "Stationary",

@@ -1,7 +1,7 @@
 """What a bandit environment is."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 from unswayed.bandits.game import Game
 from unswayed.core.arrays import Floats, Ints
@@ -12,8 +12,11 @@ from unswayed.core.streams import Stream
 class Environment(Component):
     """Rewards that are fixed before the game, whatever the learner does.
 
-    `pull` and `totals` speak of rewards scaled to [0, 1], higher being better.
+    `pull` and `totals` speak of rewards scaled to [0, 1], higher being better. An environment that
+    is not `bounded` speaks in the user's own units.
     """
+
+    bounded: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -24,6 +27,11 @@ class Environment(Component):
     def span(self) -> float:
         """The width of the reward range in the user's units."""
         return 1.0
+
+    @property
+    def noise(self) -> float:
+        """A σ with which the rewards are sub-Gaussian; ½ holds for any within [0, 1]."""
+        return 0.5
 
     @abstractmethod
     def start(self, game: Game) -> Any:

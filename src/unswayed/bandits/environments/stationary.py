@@ -7,12 +7,12 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from unswayed._jit.across_runs import lanewise
-from unswayed._jit.distributions import beta
+from unswayed._jit.distributions import beta, gaussian
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import MAX_ARMS, Game
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.streams import Stream, uniform
-from unswayed.core.validation import Probability
+from unswayed.core.validation import Finite, Probability
 
 
 def _check_arms(means: tuple[float, ...]) -> tuple[float, ...]:
@@ -22,6 +22,7 @@ def _check_arms(means: tuple[float, ...]) -> tuple[float, ...]:
 
 
 Means = Annotated[tuple[Probability, ...], AfterValidator(_check_arms)]
+Moderate = Annotated[Finite, Field(ge=-1e30, le=1e30)]
 
 
 class Stationary(Environment):
@@ -75,6 +76,32 @@ class Beta(Stationary):
     def pull(arms: Floats, run: int, t: int, arm: int, stream: Stream) -> tuple[float, float]:
         mean = arms[arm, 0]
         return beta(stream, arms[arm, 1], arms[arm, 2]) if 0.0 < mean < 1.0 else mean, mean
+
+
+class Gaussian(Stationary):
+    """Normal rewards that are never clipped or scaled, so every setting is in their units.
+
+    Learners and attackers that need a bounded reward refuse it.
+
+    Args:
+        sd: The standard deviation, the same for every arm.
+    """
+
+    bounded = False
+
+    means: Annotated[tuple[Moderate, ...], AfterValidator(_check_arms)]
+    sd: Annotated[Moderate, Field(ge=0)] = 1.0
+
+    @property
+    def noise(self) -> float:
+        return self.sd
+
+    def start(self, game: Game) -> Floats:
+        return np.column_stack([self.means, np.full(self.arms, self.sd)])
+
+    @staticmethod
+    def pull(arms: Floats, run: int, t: int, arm: int, stream: Stream) -> tuple[float, float]:
+        return arms[arm, 0] + arms[arm, 1] * gaussian(stream), arms[arm, 0]
 
 
 class OneBest(Bernoulli):

@@ -55,6 +55,7 @@ class BARBAR(Learner):
     """
 
     guarantee = Guarantee("oblivious", "stationary", "published")
+    takes_history = False  # it divides by the pulls that it planned
 
     delta: Delta = 0.05
     horizon: Count | None = None

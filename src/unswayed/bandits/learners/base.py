@@ -50,6 +50,8 @@ class Capabilities(NamedTuple):
         replays: `choose` changes only caches, so `commit` alone repeats a choice.
         forgets: `forget` and `withdraw` undo a decision exactly.
         absorbs: It learns from an arm's count and sum of rewards in one step.
+        warm_starts: It can learn from arms that something else chose.
+        counts_offers: It reads how often an arm was on offer, not only whether it is now.
         unbounded: It takes rewards outside [0, 1].
         contextual: It needs features.
     """
@@ -60,6 +62,8 @@ class Capabilities(NamedTuple):
     replays: bool
     forgets: bool
     absorbs: bool
+    warm_starts: bool
+    counts_offers: bool
     unbounded: bool
     contextual: bool
 
@@ -81,6 +85,8 @@ class Learner(Component):
         takes_subsets: `choose` and `probabilities` honour `offer.availability`, and do not favour
             a bad arm that is rare or new. With `per_arm` statistics, arms can then come and go.
         retires_arms: The other arms' statistics stay sound when one goes.
+        counts_offers: It reads the counts in `offer.availability`, not only which are 0.
+        takes_history: `commit` and `update` are sound for an arm that it did not choose.
         takes_unbounded: Its kernels are right for rewards outside [0, 1].
         contextual: It reads the offer's features.
     """
@@ -88,6 +94,8 @@ class Learner(Component):
     guarantee: ClassVar[Guarantee] = Guarantee("nothing", "stationary", "measured")
     takes_subsets: ClassVar[bool] = False
     retires_arms: ClassVar[bool] = False
+    counts_offers: ClassVar[bool] = True
+    takes_history: ClassVar[bool] = True
     takes_unbounded: ClassVar[bool] = False
     contextual: ClassVar[bool] = False
 
@@ -125,6 +133,11 @@ class Learner(Component):
     @staticmethod
     def withdraw(state: Any, run: int, ticket: Ticket, memo: Floats) -> None:
         """Undo `commit` exactly."""
+
+    @staticmethod
+    def imposed_tag(state: Any, run: int) -> int:
+        """The tag for a choice that something else made, as in a warm start."""
+        return 0
 
     @staticmethod
     def absorb(state: Any, run: int, arm: int, count: float, total: float, stream: Stream) -> None:
@@ -183,6 +196,8 @@ class Learner(Component):
             replays=takes_offers,
             forgets=takes_offers and undoes_commit and self._keeps_pace("forget", "update"),
             absorbs=takes_offers and self._keeps_pace("absorb", "update"),
+            warm_starts=self.takes_history,
+            counts_offers=self.counts_offers,
             unbounded=self.takes_unbounded,
             contextual=self.contextual,
         )

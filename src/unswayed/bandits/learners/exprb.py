@@ -166,6 +166,10 @@ class _ExponentialWeights(Learner):
         reweigh(state.tree, run, arm, weight(state, run, estimate))
 
     @staticmethod
+    def imposed_tag(state: State, run: int) -> int:
+        return int(state.epoch_end[run])
+
+    @staticmethod
     def needs_upkeep(state: State, run: int, t: int) -> bool:
         return bool((t >= state.epoch_end[run]) | (state.tree.total[run] > _HEAVIEST))
 

@@ -25,6 +25,7 @@ class Thompson(Learner):
 
     guarantee = Guarantee("nothing", "stationary", "published")
     takes_subsets = True
+    counts_offers = False
 
     def start(self, game: Game) -> Sampler:
         return sampler.uniform_priors(game)

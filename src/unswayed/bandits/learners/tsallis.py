@@ -179,6 +179,10 @@ class TsallisINF(TsallisLearner):
         follow(weights, run)
 
     @staticmethod
+    def imposed_tag(state: State, run: int) -> int:
+        return _NO_BASELINES
+
+    @staticmethod
     def needs_upkeep(state: State, run: int, t: int) -> bool:
         return is_unsolved(state.weights, run)
 

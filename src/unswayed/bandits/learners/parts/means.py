@@ -52,6 +52,8 @@ class IndexLearner(Learner):
     """The kernels that UCB1, RobustUCB and EpsilonGreedy share."""
 
     takes_subsets = True
+    counts_offers = False
+    takes_unbounded = True
 
     @staticmethod
     @lanewise
