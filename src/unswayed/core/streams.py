@@ -15,6 +15,7 @@ from unswayed.core.arrays import Words
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1, _MIX_2 = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _PER_ROUND, _PER_SLOT = np.uint64(0xD1342543DE82EF95), np.uint64(0xDA942042E4DD58B5)
+_HASH_START, _HASH_FACTOR = 0x8B51F9DD, 0x58F38DED  # SeedSequence's INIT_B and MULT_B
 
 
 class Role(IntEnum):
@@ -32,8 +33,15 @@ class Stream(NamedTuple):
 
 def stream_keys(seed: int, role: Role, runs: range) -> Words:
     """Each run's first counter. It does not depend on which other runs are asked for."""
-    sequence = np.random.SeedSequence(seed, spawn_key=(int(role),))
-    return sequence.generate_state(runs.stop, np.uint64)[runs.start :].astype(np.uint64)
+    # This is `SeedSequence.generate_state`, which cannot itself skip the earlier runs' words.
+    pool = np.random.SeedSequence(seed, spawn_key=(int(role),)).pool
+    first, count = 2 * runs.start, 2 * len(runs)
+    factors = np.full(count + 1, _HASH_FACTOR, np.uint32)
+    factors[0] = _HASH_START * pow(_HASH_FACTOR, first, 2**32) % 2**32
+    hashes = factors.cumprod(dtype=np.uint32)
+    words = (np.resize(np.roll(pool, -first), count) ^ hashes[:-1]) * hashes[1:]
+    words ^= words >> 16
+    return np.asarray(words.astype("<u4").view("<u8"), np.uint64)
 
 
 def seek(stream: Stream, key: np.uint64, t: int, slot: int) -> None:

@@ -4,10 +4,10 @@ import reprlib
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-import psutil
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from unswayed.core.errors import InputError, unknown
+from unswayed.core.memory import free_memory
 
 
 def _not_boolean(value: Any) -> Any:
@@ -66,13 +66,13 @@ def check_seed(value: object) -> int:
 
 
 def check_first_run(value: object) -> int:
-    """`value` as a whole number from 0 to 10^8; seeding a run passes through all before it."""
+    """`value` as a whole number from 0 to 10^8, well short of where the runs' keys repeat."""
     return _checked(_FIRST_RUN, "first_run", value)
 
 
 def check_memory(needed: float, what: str, remedy: str) -> None:
-    """Refuse, before any work, a job whose `needed` bytes the machine does not have."""
-    if needed > 2**26 and needed > (free := psutil.virtual_memory().available):
+    """Refuse, before any work, a job whose `needed` bytes this process cannot have."""
+    if needed > 2**26 and needed > (free := free_memory()):
         raise InputError(
             f"{what} needs {needed / 2**30:,.1f} GiB of memory and {free / 2**30:,.1f} GiB "
             f"is free; {remedy}"
