@@ -1,5 +1,6 @@
 """The `unswayed` command. Commands import what they need when they run, so `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -41,7 +42,11 @@ def _options(
 
 def main() -> None:
     """Run the command; what the user can put right is reported without a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does; cp1252 has no Greek
     try:
         app(prog_name="unswayed")
     except (InputError, OSError) as error:
         sys.exit(f"error: {printable(str(error))}")
+    except MemoryError as error:
+        sys.exit(f"error: out of memory. {printable(str(error))}".rstrip())

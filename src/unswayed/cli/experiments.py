@@ -42,7 +42,7 @@ def reproduce(
     if paper not in PAPERS:
         raise unknown("paper", paper, PAPERS)
     if spec:
-        print(PAPERS[paper].read_text(encoding="utf-8"), end="")
+        typer.echo(PAPERS[paper].read_bytes(), nl=False)  # TOML is UTF-8, whatever the terminal
     else:
         run(PAPERS[paper], out, threads)
 
