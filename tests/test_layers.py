@@ -1,6 +1,7 @@
 """Imports point one way."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,9 @@ def test_a_package_imports_only_those_beneath_it(package):
     files = (PACKAGE / package).rglob("*.py")
     used = {name for file in files for name in imported_packages(file)}
     assert used - {package} <= BENEATH[package]
+
+
+def test_only_jit_imports_the_compiler():
+    compiler = re.compile(r"^\s*(lazy )?(import|from) (numba|llvmlite)\b", re.MULTILINE)
+    files = [file for file in PACKAGE.rglob("*.py") if compiler.search(file.read_text("utf-8"))]
+    assert {file.relative_to(PACKAGE).parts[0] for file in files} == {"_jit"}

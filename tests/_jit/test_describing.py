@@ -49,6 +49,14 @@ EDITS = {
     "an array of objects": ("A[0]", "A = np.array([{}])", "A[0]['x'] = 1"),
     "behind a cache": ("f(1)", CALLEE + "f = functools.cache(f)", "g = lambda: 2"),
     "behind a partial": ("f()", CALLEE + "f = functools.partial(f, 1)", "g = lambda: 2"),
+    "in a frozendict": ("A['f']()", CALLEE + "A = frozendict(f=f)", "g = lambda: 2"),
+    "in a class body": ("f()", "A = 1\ndef f():\n class K: x = A", "A = 2"),
+    "passed on whole": ("a.x, print(a)", "class A: x = y = 1\na = A()", "a.y = 2"),
+    "on one branch": (
+        "a.x, (a if a.x else b).y",
+        "class A: x = y = 1\na, b = A(), A()",
+        "a.y = 2",
+    ),
     "beside a lock": (
         "a.x",
         "import threading\na = types.SimpleNamespace(x=1, lock=threading.Lock())",

@@ -9,9 +9,11 @@ from types import ModuleType
 import numpy as np
 import pytest
 
-from unswayed._jit.compile_errors import KernelError, OutOfBoundsError
+from unswayed._jit.compile_errors import KernelError, LocatingCompiler, OutOfBoundsError
+from unswayed._jit.describing import describe
 from unswayed._jit.linking import Reuse, checking_bounds, link
 from unswayed._jit.routine import Routine
+from unswayed.core.streams import uniform
 
 PRELUDE = """
 import collections, dataclasses, enum, functools, math, types, typing
@@ -223,3 +225,27 @@ def test_lanewise_kernels_are_checked_only_on_request():
     assert memory[1] == 1
     with checking_bounds(), pytest.raises(OutOfBoundsError, match="in put"):
         Routine(scope["kernel"], memory[:1]).run()
+
+
+@pytest.mark.parametrize(
+    ("statement", "expression"),
+    [("import lazy_rates", "lazy_rates.rate()"), ("from lazy_rates import rate", "rate()")],
+)
+def test_a_lazy_import_is_followed(statement, expression, monkeypatch, tmp_path):
+    (tmp_path / "lazy_rates.py").write_text("RATE = 1\ndef rate(): return RATE")
+    monkeypatch.syspath_prepend(tmp_path)
+    scope = cell(f"lazy {statement}\ndef value(): return {expression}")
+    try:
+        before = describe(scope["value"])
+        assert answer(scope) == 1
+        sys.modules["lazy_rates"].RATE = 2
+        assert answer(scope) == 2
+        assert describe(scope["value"]) != before
+    finally:
+        sys.modules.pop("lazy_rates", None)
+
+
+def test_only_users_functions_get_the_compiler_that_locates_errors():
+    mine = link(cell("def value(): return 1")["kernel"]).value
+    assert mine._compiler.pipeline_class is LocatingCompiler
+    assert not issubclass(link(uniform).value._compiler.pipeline_class, LocatingCompiler)

@@ -83,3 +83,23 @@ def test_own_code_and_data_travel_and_a_lost_worker_changes_nothing(client, tmp_
     experiments.run(spec, tmp_path / "dask", scheduler=client)
     assert before - set(client.nthreads())
     assert table(tmp_path / "dask").equals(expected)
+
+
+def test_a_worker_on_another_python_is_refused(client, tmp_path):
+    def pretend(version):
+        import platform
+
+        real, platform.python_version = platform.python_version(), lambda: version
+        return real
+
+    worker = [next(iter(client.nthreads()))]
+    expected = cluster._identity("bandit")
+    [real] = client.run(pretend, "3.99.1", workers=worker).values()
+    try:
+        with pytest.raises(InputError, match=r"a worker has Python 3\.99 and this machine has 3\."):
+            experiments.run(BASE, tmp_path, scheduler=client)
+        # One that joins later answers before it unpickles anything.
+        late = client.submit(cluster._attempt_packed, "bandit", expected, b"", b"", workers=worker)
+        assert "a worker has Python 3.99" in late.result()
+    finally:
+        client.run(pretend, real, workers=worker)

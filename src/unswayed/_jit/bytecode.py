@@ -7,7 +7,9 @@ from types import CodeType
 from typing import NamedTuple
 
 type Uses = dict[str, Uses]
-"""Names, each with the attributes that are read from it: `a.b.c` is {a: {b: {c: {}}}}."""
+"""Names, each with the attributes that are read from it: `a.b.c` is {a: {b: {c: {WHOLE: {}}}}}."""
+
+WHOLE = ""  # among the attributes, if the value itself is used too
 
 
 class Summary(NamedTuple):
@@ -34,13 +36,18 @@ def _collect(code: CodeType, global_uses: Uses, cell_uses: Uses) -> None:
     loaded: Uses | None = None
     for instruction in dis.get_instructions(code):
         operation, name = instruction.opname, instruction.argval
-        if operation == "LOAD_GLOBAL":
-            loaded = global_uses.setdefault(name, {})
-        elif operation == "LOAD_DEREF":
-            loaded = cell_uses.setdefault(name, {})
-        elif operation in ("LOAD_ATTR", "LOAD_METHOD") and loaded is not None:
+        if operation == "EXTENDED_ARG":
+            continue
+        if operation == "LOAD_ATTR" and loaded is not None:
             loaded = loaded.setdefault(name, {})
-        elif operation != "EXTENDED_ARG":
+            continue
+        if loaded is not None:
+            loaded[WHOLE] = {}
+        if operation in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
+            loaded = global_uses.setdefault(name, {})
+        elif operation in ("LOAD_DEREF", "LOAD_FROM_DICT_OR_DEREF"):
+            loaded = cell_uses.setdefault(name, {})
+        else:
             loaded = None
     for constant in code.co_consts:
         if isinstance(constant, CodeType):

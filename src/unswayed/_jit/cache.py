@@ -8,7 +8,6 @@ import contextlib
 import hashlib
 import os
 import stat
-import sys
 import tempfile
 from pathlib import Path
 
@@ -50,7 +49,7 @@ def _places() -> list[Path]:
         if (personal := platformdirs.user_cache_path("unswayed")).is_absolute():
             places.append(personal)
     # An installation carries its cache into an image, for any user; checkouts share their user's.
-    return places if is_installed(sys.modules[__name__]) else places[::-1]
+    return places if is_installed(globals()) else places[::-1]
 
 
 def _read(folder: Path, key: str) -> bytes | None:

@@ -101,7 +101,12 @@ def _compile(body: Linked, key: str, kind: Any) -> Any:
         raise KernelError(
             f"a kernel's parameters, or what it returns, do not fit: {reason(error)}{places}"
         ) from None
-    return entry.overloads[_SIGNATURE.args]
+    result = entry.overloads[_SIGNATURE.args]
+    # The callees had no machine code to tie their Python objects to; `print` needs them.
+    environments = result._find_referenced_environments()
+    for environment in environments:
+        result.library.codegen.set_env(environment.env_name, environment)
+    return result._replace(referenced_envs=environments)
 
 
 def _entry(frame: int, t: int) -> None:

@@ -12,14 +12,14 @@ import io
 import pickle
 import sys
 from collections.abc import Iterator
-from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from unswayed._jit.bytecode import Uses, summarise
-from unswayed._jit.linking import Linked, Linker, is_library, whole
+from unswayed._jit.bytecode import WHOLE, Uses, summarise
+from unswayed._jit.linking import Linked, Linker, resolved, whole
+from unswayed.core.installed import is_users_own
 
 
 def describe(value: object) -> str:
@@ -35,11 +35,16 @@ class _Describer(Linker):
         self._open: list[int] = []
 
     def link(self, value: Any, uses: Uses, lanes: bool) -> Linked:
+        value = resolved(value)
         if isinstance(value, FunctionType | ModuleType | type) and (release := _release(value)):
             code = summarise(value.__code__).digest if isinstance(value, FunctionType) else None
             return whole(value, (release, value.__name__, code), [])
         # A library's object counts as a whole: `frame.loc` alone would say nothing of the data.
         uses = uses if isinstance(value, ModuleType | type) or not _release(type(value)) else {}
+        if WHOLE in uses:
+            uses = {name: further for name, further in uses.items() if name != WHOLE}
+            if uses:
+                return whole(value, WHOLE, [self.link(value, u, lanes) for u in ({}, uses)])
         if id(value) in self._open and not uses:
             return Linked(value, f"cycle {self._open.index(id(value))}")
         self._open.append(id(value) if not uses else 0)
@@ -49,7 +54,7 @@ class _Describer(Linker):
                 return whole(value, "function", [super().link(value, uses, lanes), imported])
             if isinstance(value, np.ndarray) and value.dtype == object:
                 return self._contents(value, value.tolist())
-            if isinstance(value, dict):
+            if isinstance(value, dict | frozendict):
                 return self._contents(value, *value.items())
             if isinstance(value, list):
                 return self._contents(value, *value)
@@ -129,11 +134,7 @@ def _release(value: FunctionType | ModuleType | type) -> str | None:
     else:
         module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__)
         scope = getattr(module, "__dict__", {})
-    name, file = scope.get("__name__") or "", scope.get("__file__") or ""
-    if name == "__main__":  # under `python -m`, its file is the launcher's and not the user's
+    if is_users_own(scope):
         return None
-    package = name.partition(".")[0]
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(PurePath(file).parts)
-    if is_library(scope) or package == "unswayed" or is_installed:
-        return f"{name} {getattr(sys.modules.get(package), '__version__', '')}"
-    return None
+    name = scope["__name__"]
+    return f"{name} {getattr(sys.modules.get(name.partition('.')[0]), '__version__', '')}"

@@ -178,7 +178,8 @@ def add_after(_typing: Any, blocks: Any, run: Any, row: Any, column: Any, amount
 
 def _row(context: Any, builder: Any, kind: Any, args: Any) -> Any:
     array = context.make_array(kind)(context, builder, args[0])
-    first = cgutils.get_item_pointer(context, builder, kind, array, [args[1], args[2], _WORD(0)])
+    index, checked = [args[1], args[2], _WORD(0)], context.enable_boundscheck
+    first = cgutils.get_item_pointer(context, builder, kind, array, index, boundscheck=checked)
     return builder.bitcast(first, _DOUBLES.as_pointer())
 
 

@@ -16,14 +16,23 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from enum import Enum, IntEnum
 from pathlib import Path
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FunctionType,
+    LazyImportType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from unswayed._jit.bytecode import Uses, digest_of, summarise
+from unswayed._jit.bytecode import WHOLE, Uses, digest_of, summarise
+from unswayed._jit.callees import CalleeCompiler
 from unswayed._jit.compile_errors import KernelError, LocatingCompiler, place
 from unswayed._jit.intrinsics import constructor
 from unswayed.core.installed import is_standard
@@ -91,6 +100,7 @@ class Linker:
         self._callers: list[FunctionType] = []
 
     def link(self, value: Any, uses: Uses, lanes: bool) -> Linked:
+        value = resolved(value)
         if isinstance(value, FunctionType):
             if is_library(value.__globals__):
                 return Linked(value, f"{value.__module__}.{value.__qualname__}")
@@ -122,7 +132,7 @@ class Linker:
             return known
         if isinstance(value, BuiltinFunctionType | np.ufunc | numba.types.Type):
             return Linked(value, digest_of(getattr(value, "__module__", ""), value))
-        if uses:
+        if uses.keys() - {WHOLE}:
             return self._namespace(value, uses, lanes)
         return self._wrapped(value, lanes)
 
@@ -226,6 +236,15 @@ class Linker:
         return self.opaque(value)
 
 
+def resolved(value: Any) -> Any:
+    """What a `lazy import` stands for: a module's globals hold a proxy until Python reads it."""
+    if isinstance(value, LazyImportType):
+        with contextlib.suppress(ImportError):  # code that needs it will meet this itself
+            return value.resolve()
+        return None
+    return value
+
+
 def whole(value: Any, identity: object, parts: list[Linked]) -> Linked:
     return Linked(
         value,
@@ -253,7 +272,7 @@ def _dispatcher(function: FunctionType, inline: bool, checked: bool, own: bool) 
         boundscheck=checked,
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,
-        **({"pipeline_class": LocatingCompiler} if own else {}),
+        pipeline_class=LocatingCompiler if own else CalleeCompiler,
     )
 
 

@@ -104,8 +104,10 @@ def _words(value: int) -> Any:
 
 
 def _address(builder: Any, context: Any, kind: Any, array: Any, row: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [row])
+    array = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, row, builder.udiv(array.nitems, row.type(LANES)))
+    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [row])
 
 
 def _holds_lanes(kind: Any) -> bool:

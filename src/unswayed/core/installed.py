@@ -4,14 +4,20 @@ import functools
 import os
 import sys
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 _STANDARD_LIBRARY = Path(os.__file__).parent
 
 
-def is_installed(module: ModuleType) -> bool:
+def is_users_own(scope: dict[str, Any]) -> bool:
+    """Whether the module with these globals may change at any time, and be on no other machine."""
+    package = (scope.get("__name__") or "").partition(".")[0]
+    return package != "unswayed" and not is_installed(scope)
+
+
+def is_installed(scope: dict[str, Any]) -> bool:
     """True of the standard library and of what an installer put in place, wherever that is."""
-    name, file = vars(module).get("__name__") or "", vars(module).get("__file__")
+    name, file = scope.get("__name__") or "__main__", scope.get("__file__")
     if name == "__main__":  # under `python -m`, its file is the launcher's and not the user's
         return False
     return _is_installed(name, file) if file else is_standard(name, "")

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import platform
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -99,21 +100,36 @@ def _pack(value: object, *components: object) -> bytes:
 
 
 def _identity(problem: str) -> dict[str, str]:
-    return versions() | {"unswayed source": engine_fingerprint(problem)}
+    python = {"Python": _minor(platform.python_version())}
+    return python | versions() | {"unswayed source": engine_fingerprint(problem)}
+
+
+def _minor(version: str) -> str:
+    """Users' components travel as bytecode, which crashes any other minor version of Python."""
+    return ".".join(version.split(".")[:2])
 
 
 def _mismatch(problem: str, expected: dict[str, str]) -> str | None:
     found = _identity(problem)
     for name, version in expected.items():
         if found.get(name) != version:
-            return (
-                f"a worker has {name} {found.get(name)} and this machine has {version}; "
-                "install the same versions everywhere"
-            )
+            return _different(name, found.get(name), version)
     return None
 
 
+def _different(name: str, theirs: str | None, ours: str) -> str:
+    return (
+        f"a worker has {name} {theirs} and this machine has {ours}; "
+        "install the same versions everywhere"
+    )
+
+
 def _check_workers(client: Any, expected: dict[str, dict[str, str]]) -> None:
+    # First through the standard library, since another Python may not even import this package.
+    ours = _minor(platform.python_version())
+    for version in client.run(platform.python_version, on_error="ignore").values():
+        if _minor(version) != ours:
+            raise InputError(_different("Python", _minor(version), ours))
     for problem, identity in expected.items():
         for worker, answer in client.run(_mismatch, problem, identity, on_error="return").items():
             if isinstance(answer, ImportError | AttributeError):

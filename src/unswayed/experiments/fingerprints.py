@@ -5,9 +5,7 @@ import hashlib
 import inspect
 import os
 import pickle
-import site
 import sys
-import sysconfig
 from importlib import metadata
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -19,15 +17,10 @@ from unswayed._jit.bytecode import digest_of
 from unswayed._jit.describing import describe
 from unswayed._version import __version__
 from unswayed.core.components import Component
+from unswayed.core.installed import is_users_own
 from unswayed.experiments.problems import PROBLEMS
 
 _PACKAGE = Path(__file__).parents[1]
-_INSTALLED = (
-    str(_PACKAGE),
-    sysconfig.get_path("stdlib"),
-    site.getusersitepackages(),
-    *site.getsitepackages(),
-)
 
 
 @functools.cache
@@ -74,10 +67,19 @@ def users_modules(kind: type) -> list[ModuleType]:
         file = getattr(module, "__file__", None)
         if module is None or file is None or module.__name__ in found:
             continue
-        if not any(Path(file).is_relative_to(folder) for folder in _INSTALLED):
+        if is_users_own(vars(module)):
             found[module.__name__] = module
-            waiting += [v for v in vars(module).values() if callable(v) or inspect.ismodule(v)]
+            members = [_member(module, name) for name in list(vars(module))]
+            waiting += [v for v in members if callable(v) or inspect.ismodule(v)]
     return [found[name] for name in sorted(found)]
+
+
+def _member(module: ModuleType, name: str) -> object:
+    """It carries out a lazy import, which may be of something optional."""
+    try:
+        return getattr(module, name)
+    except ImportError:
+        return None
 
 
 def _class_fingerprint(kind: type[Component]) -> str:
