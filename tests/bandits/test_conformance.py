@@ -30,8 +30,7 @@ def environment(name):
 
 @pytest.mark.parametrize("name", built_in(bandits.Learner))
 def test_a_built_in_learner_conforms(name, monkeypatch):
-    # A second, index-checking compilation of every learner takes minutes. To check their indices
-    # too, run this file with NUMBA_BOUNDSCHECK=1.
+    # tests/_jit/test_built_in_kernels.py checks their indexes, with a cheaper compilation.
     for module in conformance, conformance.games:
         monkeypatch.setattr(module, "checking_bounds", contextlib.nullcontext)
     kind = bandits.Learner.named(name)
