@@ -8,9 +8,9 @@ import numpy as np
 from unswayed._jit.routine import Routine
 from unswayed.block import loop
 from unswayed.block.decoding.base import Decoding, Game, Order
-from unswayed.block.decoding.labels import ENDED, Decoder
+from unswayed.block.decoding.error import estimate_error
+from unswayed.block.decoding.labels import Decoder
 from unswayed.block.decoding.logbook import Episodes, Logbook
-from unswayed.block.decoding.mixture import estimate_error
 from unswayed.block.environments.base import Emitter, Environment, draw_hidden
 from unswayed.block.learner import Learner
 from unswayed.block.observation_buffer import ObservationBuffer
@@ -71,7 +71,7 @@ class Run:
         found = yield from self._explore()
         explored, error = self._played, np.nan
         if isinstance(found, Decoding):
-            error = _estimate_error(found)
+            error = estimate_error(found)
             yield from self._learn(found, error)
         grades = grade(self._mdp, self._examine, found.decoders)
         if isinstance(found, Order):
@@ -161,13 +161,3 @@ def _records(log: Logbook, horizon: int) -> Iterator[Ints | Floats]:
         following = following if h + 1 < horizon else np.full_like(following, END)
         levels.append((np.full_like(labels, h), labels, actions, rewards, following))
     return map(np.concatenate, zip(*levels, strict=True))
-
-
-def _estimate_error(decoding: Decoding) -> float:
-    """The mean over the levels that were reached and are acted on."""
-    errors = []
-    for level, decoder in enumerate(decoding.decoders[:-1]):
-        live = decoding.log.visits(level).labels != ENDED
-        if live.any():
-            errors.append(estimate_error(decoder, decoding.log.observations(level)[live]))
-    return float(np.mean(errors)) if errors else 0.0

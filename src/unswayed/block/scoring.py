@@ -50,7 +50,7 @@ def grade(mdp: episodic.Environment, emit: Emitter, decoders: Sequence[Decoder])
         q = mdp.optimal_q[level, states]
         alike = np.array([(abs(q - row) <= tie_width(mdp.game)).all(axis=1) for row in q])
         accuracy[level] = (shares[:, labels] * alike[:, rows]).max(axis=1).mean()
-        failures.append(_mistaken(level, states, shares, alike))
+        failures += _mistaken(level, states, shares, alike), _cut_up(level, shares, accuracy[level])
     return Grades(accuracy, tuple(confusions), next(filter(None, failures), None))
 
 
@@ -75,6 +75,18 @@ def _mistaken(level: int, states: Ints, shares: Floats, alike: NDArray[np.bool_]
         level,
         f"hidden state {states[worst]} is not told apart from state {other}; "
         f"{misread[worst].sum():.0%} of its observations are misread",
+    )
+
+
+def _cut_up(level: int, shares: Floats, accuracy: float) -> Failure | None:
+    """Many labels for one state mislead no one, but each must be explored and learned apart."""
+    if 1 - accuracy <= MOST_MISREAD:
+        return None
+    states, labels = shares.shape
+    return Failure(
+        level,
+        f"{states} hidden state(s) have {labels} labels, and only {accuracy:.0%} of the "
+        "observations get their state's main one",
     )
 
 

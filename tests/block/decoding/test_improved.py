@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from unswayed import block, episodic
 from unswayed.block.decoding import logbook
@@ -55,3 +56,22 @@ def test_mixing_and_rescaling_the_features_does_not_matter():
 def test_it_still_solves_once_the_log_is_full(monkeypatch):
     monkeypatch.setattr(logbook, "_WHOLE_BYTES", 0)
     assert (play(block.GaussianLock(12)).episodes_to_solve <= 3000).all()
+
+
+def test_handwritten_digits_get_about_one_label_a_state_and_an_honest_error():
+    images, digits = load_digits(return_X_y=True)
+    pools = np.stack([images[digits == digit][:170] / 16 for digit in range(9)])
+    grid = episodic.GridWorld("S..\n.H.\n..G", 6, slip=0.1)
+    world = block.BlockMDP(grid, lambda s, level, rng: pools[s, rng.integers(170, size=len(s))])
+    result = play(world, episodes=30_000)
+    assert result.regret[:, -1].mean() < 7844 / 3
+    assert max(labels(result)) <= 9
+    assert 1 / 3 < result.estimated_error.mean() / result.decoding_error.mean() < 3
+    assert result.failures == (None, None)
+
+
+def test_states_cut_into_many_labels_are_reported():
+    learner = block.DecodeThenLearn(explorer=block.PCID(200, states=6, smallest_cluster=0))
+    chain = block.BlockMDP(episodic.RiverSwim(2, 4), noise=0.1)
+    [failure] = block.simulate(chain, learner, episodes=2000).failures
+    assert "2 hidden state(s) have 6 labels" in failure.reason

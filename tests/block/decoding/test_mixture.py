@@ -4,7 +4,7 @@ from scipy.special import ndtr
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from unswayed.block.decoding.labels import decode
-from unswayed.block.decoding.mixture import Discriminant, Sample, estimate_error, fit_mixture
+from unswayed.block.decoding.mixture import Sample, fit_mixture
 
 
 def blobs(rng, sizes, noise, features=10):
@@ -15,7 +15,7 @@ def blobs(rng, sizes, noise, features=10):
 def fit(points, labels):
     sample = Sample(points)
     mixture = fit_mixture(sample, labels, np.zeros_like(labels), steps=50)
-    return mixture, mixture.decoder(sample)
+    return mixture, mixture.decoder(sample, np.arange(len(mixture.means)))
 
 
 def test_the_decoder_is_the_linear_discriminant_with_equal_priors():
@@ -42,14 +42,6 @@ def test_units_offsets_and_constant_features_change_nothing():
     assert (decode(fit(changed, states)[1], changed) == expected).mean() > 0.99
 
 
-@pytest.mark.parametrize("noise", [0.2, 0.3, 0.4])
-def test_the_error_estimate_needs_no_labels(noise):
-    rng = np.random.default_rng(3)
-    points, _ = blobs(rng, [6000, 2000], noise)
-    decoder = Discriminant(np.eye(10, 2), np.zeros(2))
-    assert estimate_error(decoder, points) == pytest.approx(ndtr(-(0.5**0.5) / noise), 0.2, 3e-4)
-
-
 def test_the_excess_error_is_what_a_small_sample_costs():
     rng = np.random.default_rng(4)
     claimed, real = [], []
@@ -58,6 +50,6 @@ def test_the_excess_error_is_what_a_small_sample_costs():
         sample = Sample(points)
         mixture = fit_mixture(sample, states, states, steps=1)
         fresh, truth = blobs(rng, [1000] * 2, 0.35, features=20)
-        claimed.append(mixture.excess_error())
-        real.append((decode(mixture.decoder(sample), fresh) != truth).mean())
+        claimed.append(mixture.excess_error(np.arange(2)))
+        real.append((decode(mixture.decoder(sample, np.arange(2)), fresh) != truth).mean())
     assert np.mean(claimed) == pytest.approx(np.mean(real) - ndtr(-(0.5**0.5) / 0.35), rel=0.5)

@@ -1,7 +1,8 @@
 """Improved PCID: the same level-by-level policy cover, with sizes that the data choose.
 
 It keeps whole episodes, so a level starts with what earlier batches left there and orders only
-the (label, action) pairs that are short of visits. `splitting` finds the states.
+the (label, action) pairs that are short of visits. `splitting` finds clusters, and `joining` the
+states that they make up.
 """
 
 import itertools
@@ -12,9 +13,10 @@ import numpy as np
 
 from unswayed.block.decoding.base import Decoding, Exploration, Explorer, Game, Order
 from unswayed.block.decoding.cover import Cover, count_steps, find_cover, order_episodes
-from unswayed.block.decoding.labels import ENDED, UNKNOWN, Decoder, Labels
+from unswayed.block.decoding.joining import join_alike
+from unswayed.block.decoding.labels import ENDED, UNKNOWN, Labels
 from unswayed.block.decoding.logbook import Episodes, Logbook, Visits
-from unswayed.block.decoding.mixture import Sample, one_label
+from unswayed.block.decoding.mixture import Discriminant, Sample, one_label
 from unswayed.block.decoding.splitting import SUGGESTIVE, Clue, sort_states
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.validation import Count
@@ -32,7 +34,7 @@ class ImprovedPCID(Explorer):
     """PCID that finds the number of states, and the episodes that each level needs, by itself.
 
     Args:
-        max_states: The most labels to give one level.
+        max_states: The most clusters, and so labels, to give one level.
         visits: The least number of times to try each action from each label. The learner's
             `budget` adds 4/3 of itself, so that an attacker cannot hide where an action leads.
     """
@@ -47,7 +49,7 @@ class ImprovedPCID(Explorer):
             level = survey.frontier
             yield from survey.advance(self.visits)
         yield from survey.polish(level, 4 * self.visits)
-        return Decoding(survey.decoders, survey.log)
+        return Decoding(list(survey.decoders), survey.log)
 
 
 class _Survey:
@@ -59,7 +61,7 @@ class _Survey:
         self.frontier = 0
         # So that the rows which a fit takes from an attacked pair still hold a quota of clean ones.
         self.spare_visits = game.budget * _FITTED / (_FITTED - 1)
-        self.decoders: list[Decoder] = [one_label(game.features)] * (game.horizon + 1)
+        self.decoders: list[Discriminant] = [one_label(game.features)] * (game.horizon + 1)
         self.counts: dict[int, Ints] = {}
         self.counted = 0  # the episodes in the log when `counts` was last emptied
         self.excess_error = np.zeros(game.horizon + 1)
@@ -157,14 +159,13 @@ class _Survey:
 
     def clues(self, level: int, visits: Visits) -> list[Clue]:
         """The pair before; then, for each action, the next label and the reward."""
-        choices, action, reward = self.game.actions, visits.actions, visits.rewards
+        choices, action = self.game.actions, visits.actions
         pairs = visits.previous_labels * choices + visits.previous_actions
         clues = [Clue((1, self.pairs(level - 1) if level else 1), np.zeros_like(pairs), pairs)]
         if level < self.frontier:
             outcomes = self.decoders[level + 1].labels + 1
             clues.append(Clue((choices, outcomes), action, visits.next_labels % outcomes))
-            usual = np.bincount(action, reward)[action] / np.bincount(action)[action]
-            clues.append(Clue((choices, 2), action, (reward > usual).astype(np.int64)))
+            clues.append(Clue((choices, 2), action, visits.paid_well()))
         return clues
 
     def refit(self, level: int, quota: float) -> None:
@@ -182,14 +183,17 @@ class _Survey:
             _ranks(contexts) < max(most, 8 * self.game.features / clues[0].shape[1])
         )
         sample, clues = Sample(observations[live[chosen]]), [clue.of(chosen) for clue in clues]
-        mixture, self.doubt[level] = sort_states(
-            sample, visits.labels[live[chosen]], clues, self.max_states, self.rng
-        )
-        self.decoders[level] = decoder = mixture.decoder(sample)
-        self.excess_error[level] = mixture.excess_error()
+        fitted = live[chosen]
+        clusters = self.decoders[level].clusters(observations[fitted], visits.labels[fitted])
+        mixture, self.doubt[level] = sort_states(sample, clusters, clues, self.max_states, self.rng)
+        # By the observation alone: EM's own choice used the past, and so would seem to predict it.
+        clusters = mixture.likelihoods(sample).argmax(axis=1)
+        owners = join_alike(clusters, len(mixture.means), clues)
+        self.decoders[level] = decoder = mixture.decoder(sample, owners)
+        self.excess_error[level] = mixture.excess_error(owners)
         # With the prior, a common state's rare misreadings do not swamp a rare state's counts.
         scores = decoder.scores(observations)
-        scores[live] += mixture.log_prior[contexts]
+        scores[live] += np.log(np.exp(mixture.log_prior) @ np.eye(decoder.labels)[owners])[contexts]
         self.log.relabel(level, scores.argmax(axis=1))
         for stale in level - 1, level:
             self.counts.pop(stale, None)

@@ -33,6 +33,11 @@ class Visits(NamedTuple):
     def of(self, rows: Ints) -> Visits:
         return Visits._make(column[rows] for column in self)
 
+    def paid_well(self) -> Ints:
+        """1 where the reward is above the mean for its action, and otherwise 0."""
+        totals, tries = np.bincount(self.actions, self.rewards), np.bincount(self.actions)
+        return (self.rewards > totals[self.actions] / tries[self.actions]).astype(np.int64)
+
     def steps(self) -> Visits:
         """The visits that took place and whose outcome is known."""
         return self.of(np.flatnonzero((self.labels != ENDED) & (self.next_labels != UNKNOWN)))

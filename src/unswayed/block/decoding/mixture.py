@@ -1,10 +1,11 @@
-"""Gaussian labels with one shared covariance, fitted by EM, and the linear decoder they give."""
+"""Gaussian clusters with one shared covariance, fitted by EM, and the linear decoder they give."""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from unswayed.block.decoding.labels import Decoder, Observations
+from unswayed.block.decoding.labels import Observations
 from unswayed.core.arrays import Floats, Ints
 
 _PSEUDO_COUNT = 0.1
@@ -13,24 +14,37 @@ _FEWEST_POINTS = 2
 
 
 class Discriminant(NamedTuple):
-    """Scores that are linear in the observation."""
+    """Each cluster's score is linear in the observation, and a label takes its clusters' best."""
 
-    weights: Observations  # (features, labels)
-    offsets: Observations  # (labels,)
+    weights: Observations  # (features, clusters)
+    offsets: Observations  # (clusters,)
+    owners: Ints  # (clusters,): the label of each
 
     @property
     def labels(self) -> int:
-        return len(self.offsets)
+        return int(self.owners.max()) + 1
 
     def scores(self, observations: Observations) -> Observations:
+        scores = self.cluster_scores(observations)
+        if self.labels == len(self.owners):
+            return scores
+        return np.stack([scores[:, self.owners == z].max(axis=1) for z in range(self.labels)], 1)
+
+    def cluster_scores(self, observations: Observations) -> Observations:
         scores = observations @ self.weights
         scores += self.offsets
         return scores
 
+    def clusters(self, observations: Observations, labels: Ints) -> Ints:
+        """For each observation, the best of its label's clusters."""
+        allowed = self.owners == labels[:, None]
+        return np.asarray(np.where(allowed, self.cluster_scores(observations), -np.inf).argmax(1))
+
 
 def one_label(features: int) -> Discriminant:
     """The decoder of a level about which nothing is known."""
-    return Discriminant(np.zeros((features, 1), np.float32), np.zeros(1, np.float32))
+    weights = np.zeros((features, 1), np.float32)
+    return Discriminant(weights, np.zeros(1, np.float32), np.zeros(1, np.int64))
 
 
 class Sample:
@@ -47,20 +61,25 @@ class Sample:
 
 
 class Mixture(NamedTuple):
-    """x | label ~ N(mean, covariance) and label | context ~ prior, for a standardised `Sample`."""
+    """x | cluster ~ N(mean, covariance) and cluster | context ~ prior, for a `Sample`."""
 
-    means: Floats  # (labels, features)
+    means: Floats  # (clusters, features)
     covariance: Floats
-    weights: Floats  # (features, labels): covariance⁻¹ · means
-    log_prior: Floats  # (contexts, labels)
-    posterior: Floats  # (points, labels)
+    weights: Floats  # (features, clusters): covariance⁻¹ · means
+    log_prior: Floats  # (contexts, clusters)
+    posterior: Floats  # (points, clusters)
     assigned: Ints  # (points,)
 
-    def decoder(self, sample: Sample) -> Discriminant:
-        """The log-likelihood of each label, less a constant, on raw observations."""
+    def decoder(self, sample: Sample, owners: Ints) -> Discriminant:
+        """The log-likelihood of each cluster, less a constant, on raw observations."""
         weights = self.weights / sample.scale[:, None]
         offsets = -0.5 * np.sum(self.means.T * self.weights, axis=0) - sample.centre @ weights
-        return Discriminant(weights.astype(sample.dtype), offsets.astype(sample.dtype))
+        return Discriminant(weights.astype(sample.dtype), offsets.astype(sample.dtype), owners)
+
+    def likelihoods(self, sample: Sample) -> Floats:
+        """(points, clusters): the log-likelihoods less a constant, with no regard to context."""
+        offsets: Floats = -0.5 * np.sum(self.means.T * self.weights, axis=0)
+        return sample.points @ self.weights + offsets
 
     def separations(self) -> Floats:
         """The squared Mahalanobis distance between each two means."""
@@ -68,7 +87,7 @@ class Mixture(NamedTuple):
         lengths = np.diag(products)
         return np.maximum(lengths[:, None] + lengths - 2 * products, 0.0)
 
-    def excess_error(self) -> float:
+    def excess_error(self, owners: Ints) -> float:
         """The decoding error that is due to noise in the means, which more samples would remove.
 
         Noise lengthens the line between two means and turns it from the true one.
@@ -80,7 +99,9 @@ class Mixture(NamedTuple):
         measured = np.maximum(self.separations(), 1e-12)
         true = np.maximum(measured - noise, 0.0)
         excess = ndtr(-true / np.sqrt(measured) / 2) - ndtr(-np.sqrt(true) / 2)
-        return float(excess.sum(axis=1).mean())
+        excess[owners[:, None] == owners] = 0
+        misread = np.bincount(owners, sizes * excess.sum(axis=1))
+        return float(np.mean(misread / np.bincount(owners, sizes)))
 
 
 def fit_mixture(sample: Sample, labels: Ints, contexts: Ints, steps: int = 10) -> Mixture:
@@ -89,7 +110,7 @@ def fit_mixture(sample: Sample, labels: Ints, contexts: Ints, steps: int = 10) -
     posterior = np.eye(labels.max() + 1)[labels]
     for _ in range(steps):
         sizes = posterior.sum(axis=0)
-        kept = sizes >= min(_FEWEST_POINTS, sizes.max())
+        kept = large_enough(sizes)
         posterior, sizes = posterior[:, kept], sizes[kept]
         means = posterior.T @ points / sizes[:, None]
         covariance = _shrink((sample.gram - means.T * sizes @ means) / len(points), len(points))
@@ -106,6 +127,11 @@ def fit_mixture(sample: Sample, labels: Ints, contexts: Ints, steps: int = 10) -
     return Mixture(means, covariance, weights, log_prior, posterior, labels)
 
 
+def large_enough(sizes: Floats | Ints) -> NDArray[np.bool_]:
+    """Which clusters a fit keeps."""
+    return np.asarray(sizes >= min(_FEWEST_POINTS, sizes.max()))
+
+
 def _shrink(covariance: Floats, points: int) -> Floats:
     """Shrink the correlations by the oracle-approximating weight of Chen et al. (2010)."""
     features = len(covariance)
@@ -116,20 +142,3 @@ def _shrink(covariance: Floats, points: int) -> Floats:
     shrunk *= max(1 - weight, 0.0)
     np.fill_diagonal(shrunk, variances)
     return shrunk
-
-
-def estimate_error(decoder: Decoder, observations: Observations) -> float:
-    """The share of a state's observations that get another's label, averaged over states.
-
-    No true labels are needed: a mixture fitted to the decoder's scores shows how far the labels
-    overlap. Two states under one label do not show.
-    """
-    if decoder.labels == 1 or len(observations) == 0:
-        return 0.0
-    scores = decoder.scores(observations)
-    labels = scores.argmax(axis=1)
-    sample = Sample(scores[:, 1:] - scores[:, :1])
-    posterior = fit_mixture(sample, labels, np.zeros_like(labels), steps=20).posterior
-    overlap = np.stack([np.bincount(labels, column) for column in posterior.T])
-    totals = overlap.sum(axis=1)
-    return float(np.mean(1 - overlap.max(axis=1)[totals > 0] / totals[totals > 0]))

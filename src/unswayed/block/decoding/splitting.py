@@ -1,4 +1,4 @@
-"""Find a level's states: split a label while its observations still say something.
+"""Find a level's clusters: split one while its observations still say something.
 
 In a block MDP an observation is independent of the past and the future, given its state. So a
 label whose observations still predict the previous step, the next label or the reward holds more
@@ -28,6 +28,19 @@ class Clue(NamedTuple):
     shape: tuple[int, int]
     strata: Ints
     outcomes: Ints
+
+    @classmethod
+    def from_columns(cls, strata: list[Ints], outcomes: list[Ints]) -> Clue:
+        """A stratum, and an outcome, for each combination of its columns' values."""
+
+        def combined(columns: list[Ints]) -> Ints:
+            codes = np.zeros_like(outcomes[0])
+            for column in columns:
+                codes = codes * (np.ptp(column) + 1) + column - column.min()
+            return codes
+
+        given, found = combined(strata), combined(outcomes)
+        return cls((given.max() + 1, found.max() + 1), given, found)
 
     def of(self, rows: Ints) -> Clue:
         return Clue(self.shape, self.strata[rows], self.outcomes[rows])
