@@ -7,7 +7,7 @@ from unswayed.block.decoding.labels import decode
 from unswayed.block.decoding.mixture import Discriminant
 from unswayed.block.decoding.splitting import Clue
 
-DECODER = Discriminant(np.eye(10, 2), np.zeros(2), np.arange(2))
+DECODER = Discriminant(np.eye(10, 2), np.zeros(2))
 STATES = np.arange(2).repeat([6000, 2000])
 
 

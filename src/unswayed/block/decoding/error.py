@@ -46,7 +46,7 @@ def level_error(decoder: Decoder, observations: Observations, clues: Sequence[Cl
 
     if decoder.labels == 1:
         return 0.0
-    if isinstance(decoder, Discriminant) and len(decoder.owners) > decoder.labels:
+    if isinstance(decoder, Discriminant) and decoder.shared is not None:
         likelihoods = _held_out_scores(decoder, observations)
         labels = likelihoods.argmax(axis=1)
         prior = np.log(np.bincount(labels, minlength=decoder.labels) + _PSEUDO_COUNT)

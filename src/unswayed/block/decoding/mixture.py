@@ -18,7 +18,12 @@ class Discriminant(NamedTuple):
 
     weights: Observations  # (features, clusters)
     offsets: Observations  # (clusters,)
-    owners: Ints  # (clusters,): the label of each
+    shared: Ints | None = None  # `owners`, if some clusters share a label
+
+    @property
+    def owners(self) -> Ints:
+        """(clusters,): the label of each."""
+        return np.arange(len(self.offsets)) if self.shared is None else self.shared
 
     @property
     def labels(self) -> int:
@@ -26,7 +31,7 @@ class Discriminant(NamedTuple):
 
     def scores(self, observations: Observations) -> Observations:
         scores = self.cluster_scores(observations)
-        if self.labels == len(self.owners):
+        if self.shared is None:
             return scores
         return np.stack([scores[:, self.owners == z].max(axis=1) for z in range(self.labels)], 1)
 
@@ -43,8 +48,7 @@ class Discriminant(NamedTuple):
 
 def one_label(features: int) -> Discriminant:
     """The decoder of a level about which nothing is known."""
-    weights = np.zeros((features, 1), np.float32)
-    return Discriminant(weights, np.zeros(1, np.float32), np.zeros(1, np.int64))
+    return Discriminant(np.zeros((features, 1), np.float32), np.zeros(1, np.float32))
 
 
 class Sample:
@@ -74,7 +78,8 @@ class Mixture(NamedTuple):
         """The log-likelihood of each cluster, less a constant, on raw observations."""
         weights = self.weights / sample.scale[:, None]
         offsets = -0.5 * np.sum(self.means.T * self.weights, axis=0) - sample.centre @ weights
-        return Discriminant(weights.astype(sample.dtype), offsets.astype(sample.dtype), owners)
+        shared = None if np.array_equal(owners, np.arange(len(owners))) else owners
+        return Discriminant(weights.astype(sample.dtype), offsets.astype(sample.dtype), shared)
 
     def likelihoods(self, sample: Sample) -> Floats:
         """(points, clusters): the log-likelihoods less a constant, with no regard to context."""
