@@ -37,7 +37,7 @@ def solving_reward(mdp: episodic.Environment) -> float:
 def grade(mdp: episodic.Environment, emit: Emitter, decoders: Sequence[Decoder]) -> Grades:
     from scipy.optimize import linear_sum_assignment
 
-    accuracy, confusions, failures = np.full(mdp.game.horizon, np.nan), [], []
+    accuracy, confusions, failures = np.full(mdp.game.horizon, np.nan), [], list[Failure | None]()
     for level, reach in enumerate(best_reach(mdp.model)):
         states = np.flatnonzero((reach >= min(LEAST_REACH, reach.max() / 2)) & (reach > 0))
         shares = _read(states, level, emit, decoders[level])

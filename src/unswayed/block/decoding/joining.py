@@ -22,7 +22,7 @@ Tables = list[Ints]  # for each clue: (labels, strata, outcomes)
 def join_alike(clusters: Ints, count: int, clues: Sequence[Clue]) -> Ints:
     """The label of each of `count` clusters, given the cluster of each of the clues' rows."""
     owners = np.arange(count)
-    while (labels := owners.max() + 1) > 1:
+    while (labels := int(owners.max()) + 1) > 1:
         tables = [tally((labels, *c.shape), owners[clusters], c.strata, c.outcomes) for c in clues]
         pair = _most_alike(tables) or _blend(tables)
         if pair is None:

@@ -40,7 +40,7 @@ class Clue(NamedTuple):
             return codes
 
         given, found = combined(strata), combined(outcomes)
-        return cls((given.max() + 1, found.max() + 1), given, found)
+        return cls((int(given.max()) + 1, int(found.max()) + 1), given, found)
 
     def of(self, rows: Ints) -> Clue:
         return Clue(self.shape, self.strata[rows], self.outcomes[rows])
