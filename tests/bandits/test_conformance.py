@@ -39,7 +39,7 @@ def test_a_built_in_learner_conforms(name, monkeypatch):
 
 @pytest.mark.parametrize("name", built_in(bandits.Attacker))
 def test_a_built_in_attacker_conforms(name):
-    attacker = bandits.Attacker.named(name)(budget=200)
+    attacker = bandits.Attacker.named(name)(200)
     bandits.check(attacker, environment("Routing") if name == "FloodLink" else None)
 
 

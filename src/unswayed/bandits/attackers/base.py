@@ -1,6 +1,6 @@
 """What a bandit attacker is."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -44,7 +44,7 @@ class Capabilities(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tamperer:
+class Tamperer(ABC):
     """The limits and kernels of an attacker on real visitors' rewards, in any problem."""
 
     threat: ClassVar[Literal["tampering", "bots"]] = "tampering"

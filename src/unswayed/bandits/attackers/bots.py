@@ -1,7 +1,7 @@
 """Bots: extra visits that are shown an arm like anyone else, and click or do not."""
 
 import math
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
@@ -28,7 +28,7 @@ class Timetable(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Botnet:
+class Botnet(ABC):
     """When bots come, and from where. The bots of every problem share this."""
 
     threat: ClassVar[Literal["tampering", "bots"]] = "bots"
