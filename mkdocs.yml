@@ -70,6 +70,7 @@ nav:
       - docs/benchmarks/experiments.md
   - Reference:
       - docs/reference/bandits.md
+      - docs/reference/contextual.md
       - docs/reference/episodic.md
       - docs/reference/block.md
       - docs/reference/online.md

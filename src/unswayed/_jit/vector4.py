@@ -135,6 +135,32 @@ def store(_typing: Any, array: Any, _row: Any, _lanes: Any) -> Any:
     return (types.none(array, types.int64, _LANES), generate) if _holds_lanes(array) else None
 
 
+def _offset(builder: Any, context: Any, kind: Any, array: Any, first: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [first]), _VECTOR.as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_from(_typing: Any, array: Any, _first: Any) -> Any:
+    """`array.ravel()[first : first + LANES]`."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.load(_offset(builder, context, array, *args), align=8)
+
+    return (_LANES(array, types.int64), generate) if _holds_lanes(array) else None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store_from(_typing: Any, array: Any, _first: Any, _lanes: Any) -> Any:
+    """`array.ravel()[first : first + LANES] = lanes`."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        builder.store(args[2], _offset(builder, context, array, *args[:2]), align=8)
+        return context.get_dummy_value()
+
+    return (types.none(array, types.int64, _LANES), generate) if _holds_lanes(array) else None
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def spread(_typing: Any, number: Any) -> Any:
     """`number` in every lane."""

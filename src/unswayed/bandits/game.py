@@ -20,6 +20,7 @@ class Game(NamedTuple):
     noise: float = 0.5  # rewards are sub-Gaussian with this σ, as all within [0, 1] are with ½
     features: int = 0  # the length of a context, or of an arm's features
     shared: bool = False  # whether the features are the arms' own, for one model that they share
+    has_constant: bool = False  # whether the last feature is always 1
 
     @property
     def reward_range(self) -> tuple[float, float]:
@@ -46,10 +47,16 @@ class Offer(NamedTuple):
     features: Floats
 
 
-def blank_offer(runs: int, arms: int, restricted: bool = False) -> Offer:
-    """Every arm, with no features."""
-    availability = full(arms * restricted, 1, int)
-    return Offer(availability, (0,) * restricted, full((runs, 0), 0.0), full((runs, 0, arms), 0.0))
+def blank_offer(
+    runs: int, arms: int, restricted: bool = False, features: int = 0, shared: bool = False
+) -> Offer:
+    """Every arm, with room for a context or, if `shared`, for each arm's features."""
+    return Offer(
+        availability=full(arms * restricted, 1, int),
+        restricted=(0,) * restricted,
+        context=full((runs, 0 if shared else features), 0.0),
+        features=full((runs, features if shared else 0, arms), 0.0),
+    )
 
 
 def is_offered(offer: Offer, arm: int) -> bool:

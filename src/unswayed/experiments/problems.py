@@ -30,6 +30,9 @@ class Problem(NamedTuple):
 
 PROBLEMS = {
     "bandit": Problem(("bandits", "logs", "core", "_jit"), "round", 100_000_000, 8),
+    "contextual": Problem(
+        ("contextual", "bandits", "logs", "core", "_jit"), "round", 10_000_000, 1
+    ),
     "episodic": Problem(("episodic", "core", "_jit"), "episode", 1_000_000, 1),
     "block": Problem(("block", "episodic", "core", "_jit"), "episode", 50_000, 1),
 }

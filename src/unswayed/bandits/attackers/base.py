@@ -72,7 +72,7 @@ class Tamperer(ABC):
     def corrupt(state: Any, run: int, pull: Pull, stream: Stream) -> float:
         """The reward that the learner should see instead of `pull.reward`."""
 
-    @staticmethod
+    @staticmethod  # noqa: B027
     @lanewise
     def observe(state: Any, run: int, pull: Pull, observed: float) -> None:
         """Learn which arm was drawn, and what the learner saw once the ledger had its say."""

@@ -91,6 +91,10 @@ class LearnerRoutines:
         stage = _imposing(self.learner)
         return Routine(stage, self.state, rows, *buffers, self.commit, self.update)
 
+    def impose_memo(self, offer: Offer) -> Routine:
+        """Complete the tickets and the memo, for arms that something else put in `tickets.arm`."""
+        return Routine(_completing(self.learner), self.state, offer, self.tickets, self.memo)
+
     def probabilities(self, offer: Offer, out: Floats) -> Routine:
         """Write each arm's chance of being the first run's choice `t` into `out`."""
         return Routine(_reporting(self.learner), self.state, offer, out)
@@ -235,6 +239,17 @@ def _imposing(learner: Learner) -> Stage:
                 tickets.tag[run], observed[run] = imposed_tag(state, run), rewards[row]
             call(commit, t + row + 1)
             call(update, t + row + 1)
+
+    return stage
+
+
+def _completing(learner: Learner) -> Stage:
+    imposed_tag, imposed_memo = learner.imposed_tag, learner.imposed_memo
+
+    def stage(t: int, state: Any, offer: Offer, tickets: Tickets, memo: Floats) -> None:
+        for run in range(len(memo)):
+            tickets.tag[run] = imposed_tag(state, run)
+            imposed_memo(state, run, offer, tickets.arm[run], memo)
 
     return stage
 

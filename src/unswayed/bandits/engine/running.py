@@ -100,10 +100,7 @@ def _check_players(match: Match, game: Game) -> None:
     for player in (learner, match.attacker) if not game.bounded else ():
         if player is not None and not player.takes_unbounded:
             able = [
-                name
-                for name, kind in player.role().registered().items()
-                if kind.takes_unbounded
-                and getattr(kind, "contextual", False) == getattr(player, "contextual", False)
+                name for name, kind in player.role().registered().items() if kind.takes_unbounded
             ]
             own = "; if yours does not, give it `takes_unbounded = True`"
             raise InputError(

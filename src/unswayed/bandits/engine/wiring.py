@@ -42,6 +42,7 @@ class Setting(NamedTuple):
         offer: What the learner chooses from.
         before_round: Routines that fill in the offer for a real visitor.
         before_bot: And for a bot, given the array that counts the bots.
+        after_round: Routines that keep further scores, given the environment's answers.
     """
 
     pull: Callable[..., tuple[float, float]]
@@ -50,6 +51,7 @@ class Setting(NamedTuple):
     offer: Offer
     before_round: tuple[Routine, ...] = ()
     before_bot: Callable[[Ints], tuple[Routine, ...]] = lambda sent: ()
+    after_round: Callable[[buffers.Outcomes], tuple[Routine, ...]] = lambda outcomes: ()
 
 
 class Match(NamedTuple):
@@ -86,7 +88,7 @@ class Batch:
             stages.append(self._tampering(tamperer))
         if trace is not None:
             stages.append(Routine(loop.tracing, play, trace))
-        stages.append(learn)
+        stages += [learn, *setting.after_round(outcomes)]
 
         sent = full(1, 0, int)
         self._stages = list(stages)  # the loop holds only their addresses

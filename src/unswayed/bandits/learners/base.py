@@ -1,13 +1,13 @@
 """What a bandit learner is."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unswayed._jit.across_runs import lanewise
-from unswayed.bandits.game import Game, Ticket
+from unswayed.bandits.game import Game, Offer, Ticket
 from unswayed.bandits.learners.short_form import is_short
 from unswayed.core.arrays import Floats
 from unswayed.core.components import Component
@@ -140,6 +140,10 @@ class Learner(Component):
         return 0
 
     @staticmethod
+    def imposed_memo(state: Any, run: int, offer: Offer, arm: int, memo: Floats) -> None:
+        """Write the memo that `choose` would have, had it chosen `arm` from this offer."""
+
+    @staticmethod
     def absorb(state: Any, run: int, arm: int, count: float, total: float, stream: Stream) -> None:
         """`commit` and `update` for `count` pulls of an arm whose rewards sum to `total`."""
         raise NotImplementedError("this learner cannot learn from sums")
@@ -177,6 +181,12 @@ class Learner(Component):
     @staticmethod
     def rebuild(state: Any, run: int, t: int) -> None:
         """After `restore`, with `t` choices made and perhaps other arms, derive the rest."""
+
+    @classmethod
+    def registered(cls) -> dict[str, type[Self]]:
+        """Those that need features are listed apart, by `contextual.Learner`."""
+        kinds = super().registered().items()
+        return {name: kind for name, kind in kinds if kind.contextual == cls.contextual}
 
     def implements(self, method: str) -> bool:
         """Whether this learner has an optional method."""

@@ -10,7 +10,7 @@ with a phase φ of the link's own, and U uniform in [0, 1]. Paths that share a l
 import cmath
 import math
 from collections.abc import Hashable
-from dataclasses import field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -44,26 +44,24 @@ class State(NamedTuple):
     turn: NDArray[np.complex128]  # (1,) e^(2πit/period) in that round, worked out once for all runs
 
 
-class Routing(Environment):
-    """Chooses among the k shortest paths between two nodes, whose links' delays rise and fall.
+def mean_reward(state: State, t: int, arm: int) -> float:
+    if t != state.latest[0]:
+        state.latest[0] = t
+        state.turn[0] = cmath.exp(1j * math.tau * (t % state.period) / state.period)
+    return float(state.level[arm] + (state.wave[arm] * state.turn[0]).imag)
 
-    Regret and budgets are delays: the links' lengths times `scale`.
 
-    Args:
-        graph: A NetworkX graph, node-link data such as `topohub.get` returns, or a file of it.
-        source: A node's id, or its attribute `name`.
-        destination: Likewise.
-        paths: k. If there are fewer paths without loops, all of them are arms.
-        length: The links' attribute that holds their delay when idle: by default "dist", or else
-            "weight". Links that have no numbers at all count 1 each.
-        scale: The delay of one unit of length; 0.005 turns kilometres of fibre into milliseconds.
-        congestion: How much of its idle delay a link adds at its busiest.
-        period: The rounds from one of a link's peaks to the next.
-        jitter: The most that a link adds at random, likewise as a share of its idle delay.
-        timeout: The worst delay, which a flood can reach; by default the slowest path's worst.
-        traffic_seed: Draws the links' phases, which are the same in every run.
-        path: A node-link JSON file, in place of `graph`.
-    """
+def with_jitter(state: State, arm: int, mean: float, stream: Stream) -> float:
+    reward, arms_draws = mean, stream.counters[stream.run]
+    for hop in range(position(state.first_hop[arm]), position(state.first_hop[arm + 1])):
+        seek(stream, arms_draws, 0, state.link[hop] - arm)  # from the arm's slot to the link's
+        reward -= state.jitter[hop] * (uniform(stream) - 0.5)
+    return min(max(reward, 0.0), 1.0)  # the clip only absorbs rounding
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The settings and the delays of `Routing`, here and in the contextual package."""
 
     graph: Any = field(default=None, repr=False)
     source: Hashable = None
@@ -120,7 +118,8 @@ class Routing(Environment):
     def _slowest(self) -> float:
         return float(self._idle.max() * (1 + self.congestion + self.jitter))
 
-    def start(self, game: Game) -> State:
+    def delays(self) -> State:
+        """What `mean_reward` and `with_jitter` read."""
         network: Network = self.network
         links, span = np.concatenate(network.hops), self.span
         first_hop = np.cumsum([0, *map(len, network.hops)])
@@ -133,25 +132,6 @@ class Routing(Environment):
         latest, turn = full(1, 0, int), full(1, 1.0, complex)
         return State(self.period, level, wave, first_hop, links, self.jitter * idle, latest, turn)
 
-    @staticmethod
-    def pull(state: State, run: int, t: int, arm: int, stream: Stream) -> tuple[float, float]:
-        if t != state.latest[0]:
-            state.latest[0] = t
-            state.turn[0] = cmath.exp(1j * math.tau * (t % state.period) / state.period)
-        reward = mean = state.level[arm] + (state.wave[arm] * state.turn[0]).imag
-        arms_draws = stream.counters[stream.run]
-        for hop in range(position(state.first_hop[arm]), position(state.first_hop[arm + 1])):
-            seek(stream, arms_draws, 0, state.link[hop] - arm)  # from the arm's slot to the link's
-            reward -= state.jitter[hop] * (uniform(stream) - 0.5)
-        return min(max(reward, 0.0), 1.0), mean  # the clip only absorbs rounding
-
-    def totals(self, game: Game, rounds: Ints) -> Floats:
-        state, half = self.start(game), math.pi / self.period
-        rest = rounds[:, None] % self.period  # a whole period's sines add up to 0
-        turns = np.exp(1j * (rest + 1) * half) * np.sin(rest * half) / math.sin(half)
-        totals: Floats = np.outer(rounds, state.level) + (state.wave * turns).imag
-        return totals
-
     def draw(
         self,
         pulls: ArrayLike,
@@ -162,3 +142,40 @@ class Routing(Environment):
         from unswayed.bandits.routing.drawing import draw_traffic
 
         return draw_traffic(self.network, pulls, ax, flooded)
+
+
+class Routing(Paths, Environment):
+    """Chooses among the k shortest paths between two nodes, whose links' delays rise and fall.
+
+    Regret and budgets are delays: the links' lengths times `scale`.
+
+    Args:
+        graph: A NetworkX graph, node-link data such as `topohub.get` returns, or a file of it.
+        source: A node's id, or its attribute `name`.
+        destination: Likewise.
+        paths: k. If there are fewer paths without loops, all of them are arms.
+        length: The links' attribute that holds their delay when idle: by default "dist", or else
+            "weight". Links that have no numbers at all count 1 each.
+        scale: The delay of one unit of length; 0.005 turns kilometres of fibre into milliseconds.
+        congestion: How much of its idle delay a link adds at its busiest.
+        period: The rounds from one of a link's peaks to the next.
+        jitter: The most that a link adds at random, likewise as a share of its idle delay.
+        timeout: The worst delay, which a flood can reach; by default the slowest path's worst.
+        traffic_seed: Draws the links' phases, which are the same in every run.
+        path: A node-link JSON file, in place of `graph`.
+    """
+
+    def start(self, game: Game) -> State:
+        return self.delays()
+
+    @staticmethod
+    def pull(state: State, run: int, t: int, arm: int, stream: Stream) -> tuple[float, float]:
+        mean = mean_reward(state, t, arm)
+        return with_jitter(state, arm, mean, stream), mean
+
+    def totals(self, game: Game, rounds: Ints) -> Floats:
+        state, half = self.start(game), math.pi / self.period
+        rest = rounds[:, None] % self.period  # a whole period's sines add up to 0
+        turns = np.exp(1j * (rest + 1) * half) * np.sin(rest * half) / math.sin(half)
+        totals: Floats = np.outer(rounds, state.level) + (state.wave * turns).imag
+        return totals

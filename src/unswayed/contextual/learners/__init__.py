@@ -1,0 +1,9 @@
+"""Contextual learners, one algorithm to a file."""
+
+from unswayed.contextual.learners.base import Learner
+from unswayed.contextual.learners.linucb import CWOFUL, LinUCB
+from unswayed.contextual.learners.robust import RobustLinUCB
+from unswayed.contextual.learners.squarecb import SquareCB
+from unswayed.contextual.learners.thompson import LinearThompson
+
+__all__ = ["CWOFUL", "Learner", "LinUCB", "LinearThompson", "RobustLinUCB", "SquareCB"]

@@ -1,0 +1,71 @@
+"""What features add to the bandit loop: a scene before each choice, and a count of wrong arms."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from unswayed._jit.across_runs import run_loop
+from unswayed.bandits.engine.buffers import Outcomes, Stage
+from unswayed.bandits.game import Offer
+from unswayed.contextual.attackers.bots import Bots
+from unswayed.contextual.environments.base import Environment, Scene
+from unswayed.core.arrays import Floats, Ints, Words
+from unswayed.core.streams import Stream, seek
+
+
+def presenting(environment: Environment) -> Stage:
+    """`sent` is 0 for a real visitor; for a bot it is its number, which gives it its own draws."""
+    present, any_run = environment.present, run_loop(environment.present)
+
+    def step(
+        run: int, t: int, state: Any, keys: Words, counters: Words, scene: Scene, sent: int
+    ) -> bool:
+        stream, arms = Stream(counters, run), scene.means.shape[1]
+        seek(stream, keys[run], t, -1 - sent)  # the slots from 0 up are the rewards'
+        present(state, run, t, scene, stream)
+        best, total = -math.inf, 0.0
+        for arm in range(arms):
+            mean = scene.means[run, arm]
+            best, total = mean if mean > best else best, total + mean
+        scene.best[run] = best
+        return not math.isfinite(total)
+
+    def stage(t: int, state: Any, keys: Words, counters: Words, scene: Scene, sent: Ints) -> None:
+        if any_run(step, len(keys), (t, state, keys, counters, scene, sent[0])):
+            raise ValueError("the environment gave a mean that is not finite")
+
+    return stage
+
+
+def against_the_best(environment: Environment) -> Callable[..., tuple[float, float]]:
+    """`pull` as the bandit loop takes it. Its means are counted from the round's best."""
+    pull = environment.pull
+
+    def kernel(
+        world: tuple[Any, Scene], run: int, t: int, arm: int, stream: Stream
+    ) -> tuple[float, float]:
+        state, scene = world
+        mean = scene.means[run, arm]
+        return pull(state, run, t, arm, mean, stream), mean - scene.best[run]
+
+    return kernel
+
+
+def disguising(bots: Bots) -> Stage:
+    disguise = bots.disguise
+
+    def stage(t: int, state: Any, counters: Words, sent: Ints, offer: Offer) -> None:
+        for run in range(len(counters)):
+            disguise(state, run, sent[0], offer, Stream(counters, run))
+
+    return stage
+
+
+def counting_mistakes(
+    t: int, outcomes: Outcomes, checkpoints: Ints, passed: Ints, mistakes: Floats
+) -> None:
+    """`mistakes` is (runs, checkpoints), each since the last."""
+    column = passed[0]
+    for run in range(len(mistakes)):
+        mistakes[run, column] += outcomes.mean[run] < 0.0
+    passed[0] += t == checkpoints[column]
