@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from unswayed.core.errors import InputError
-from unswayed.logs import matrix, plain_text
-from unswayed.logs.files import open_table, read_matrix
+from unswayed.logs import decoding, matrix, scanning
+from unswayed.logs.files import open_table
+from unswayed.logs.matrix import read_matrix
 
 NAN = np.nan
 
@@ -108,14 +109,14 @@ def test_missing_cells_keep_their_place(read, cell, marker):
         ("a,b\nms,ms\n1,2\n", "line 2: column 'a' holds 'ms'"),
         ("a,b\n1,inf\n", "not a finite number"),
         ("a;b\n1,234;2\n", "ambiguous"),
-        ("day,a,b\n1,1,2\n2,3,4\nTotal,4,6\n", "line 4.*summary"),
+        ("day,a,b\n1,1,2\n2,3,4\nMean,2,3\n", "line 4.*summary"),
         ("n,a,b\n1,5,2\n2,3,4\n3,1,1\n", "looks like a time"),
         ("".join(f"{1_700_000_000 + t * t},1,0\n" for t in range(9)), "looks like a time"),
         ("a,b,a\n1,2,3\n", "2 columns called 'a'"),
         ("a,b\n", "no rows"),
         ("", "empty"),
-        ("a,b\n1,2\n".encode("utf-16"), "line 1 is not UTF-8"),
-        (b"a,b\r\n" + b"1,2\r\n" * 99_998 + b"\xe9,2", "line 100,000 is not UTF-8"),
+        ("é,b\n".encode() + b"1,2\n\xe9,2", "mixes UTF-8 with another encoding"),
+        ("a,b\n$1,€2\n", "one currency"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -136,7 +137,7 @@ def test_a_cut_off_or_swelling_gzip_file_is_refused(read, monkeypatch):
     packed = gzip.compress(b"a,b\n" + b"1,2\n" * 10_000)
     with pytest.raises(InputError, match="ended before"):
         read(packed[:-20], "t.csv.gz")
-    monkeypatch.setattr(plain_text, "MAX_TEXT_BYTES", 1_000)
+    monkeypatch.setattr(decoding, "MAX_TEXT_BYTES", 1_000)
     with pytest.raises(InputError, match="limit"):
         read(packed, "t.csv.gz")
 
@@ -150,15 +151,20 @@ def test_limits(read, monkeypatch):
     monkeypatch.setattr(matrix, "MAX_CELLS", 4)
     with pytest.raises(InputError, match="more than 2 rows"):
         read("a,b\n1,2\n1,2\n1,2\n")
-    monkeypatch.setattr(plain_text, "MAX_TEXT_BYTES", 4)
+    monkeypatch.setattr(decoding, "MAX_TEXT_BYTES", 4)
     with pytest.raises(InputError, match="limit"):
         read("a,b\n1,2\n")
 
 
-def test_duckdb_may_not_fetch_extensions():
-    with open_table(pd.DataFrame({"a": [1]})) as sheet:
-        setting = sheet.db.sql("SELECT current_setting('autoinstall_known_extensions')")
+def test_duckdb_may_not_fetch_extensions(tmp_path):
+    with scanning.connect(tmp_path) as db:
+        setting = db.sql("SELECT current_setting('autoinstall_known_extensions')")
         assert setting.fetchall() == [(False,)]
+
+
+@pytest.mark.parametrize("last", ["Total,4,6", "Summe,4,6"])
+def test_a_closing_total_is_no_round(read, last):
+    assert read(f"day,a,b\n1,1,2\n2,3,4\n{last}\n")[1].tolist() == [[1, 2], [3, 4]]
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)

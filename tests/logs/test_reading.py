@@ -7,20 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.audit.helpers import read, tally
+from tests.logs.helpers import read, tally
 from unswayed import InputError, Policy, audit, bandits
-from unswayed.logs import events, log
+from unswayed.logs import cells, log
 
 CLEAN = {"007": (1, 1), "a": (2, 1)}
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(text, name="log.csv"):
-        (tmp_path / name).write_bytes(text.encode())
-        return tmp_path / name
-
-    return save
 
 
 @pytest.mark.parametrize(
@@ -75,8 +66,8 @@ def test_arms_numbered_from_one_have_no_phantom_and_sort_as_numbers():
     [
         ("arm,click,conversion\na,1,0\n", "'click', 'conversion'; choose one with --reward"),
         ("arm,variant,click\na,b,0\n", "'arm', 'variant'; choose one with --arm"),
-        ("colour,click\na,1\n", "no arm column.*'colour', 'click'; choose one with --arm"),
-        ("colour,happy\na,1\nb,0\n", "line 2.*'colour', 'happy'.*--arm and --reward"),
+        ("colour,click\na,1\n", "no arm column.*its columns are 'colour', 'click'.*--arm"),
+        ("colour,happy\na,1\nb,0\n", "--reward happy .*--arm colour "),
         ("test,arm,click\nx,a,1\ny,a,0\n", "several experiments.*--by test"),
         ("arm,visitors,revenue\na,10,55.5\n", "--range"),
         ("date,arm,click\n01/02/2024,a,1\n01/03/2024,b,1\n", "before or after the month"),
@@ -100,7 +91,7 @@ def test_what_is_ambiguous_is_not_guessed(saved, text, message):
         ("arm,click,pscore\na,1,1\nb,0,0.5", "a,1,0", "not a probability"),
         ("arm,click,date\na,1,2024-01-01\nb,0,2024-01-02", "a,1,soon", "not a time"),
         ("arm,clicks,views\na,1,5\nb,0,5", "c,6,5", "not a sum of that many"),
-        ("arm,clicks,views\na,1,5\nb,0,5", "Total,1,10", "a sum of other rows"),
+        ("arm,clicks,views\na,1,5\nb,0,5", "Total,1,7", "not the sum of the others"),
         ("a,b\n0.5,0.1\n0.25,0.3", "0.5,oops", "'oops'"),
         ("a,b\n0.5,0.1\n0.25,0.3", "0.5", "expected 2 cells"),
     ],
@@ -179,7 +170,7 @@ def test_limits(saved, monkeypatch):
     monkeypatch.setattr(log, "MAX_ARMS", 299)
     with pytest.raises(InputError, match="300 arms, and an audit takes at most 299"):
         read(path)
-    monkeypatch.setattr(events, "MAX_ROWS", 299)
+    monkeypatch.setattr(cells, "MAX_ROWS", 299)
     with pytest.raises(InputError, match="more than 299 rows"):
         read(path)
 

@@ -1,200 +1,291 @@
-"""Read a log with a row for each event, or with totals for each arm, in one pass of DuckDB."""
+"""Read a log with a row for each event, or with totals for each arm, into typed rows."""
 
-import dataclasses
 import re
-import shlex
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
+from unswayed.core.arrays import Floats
 from unswayed.core.errors import InputError
-from unswayed.logs import columns
-from unswayed.logs.columns import Roles
-from unswayed.logs.log import Log
-from unswayed.logs.options import LARGEST, MAX_GROUPS, MAX_ROWS, ReadOptions
-from unswayed.logs.raw import RawTable, quote_cell, sql_text
-from unswayed.logs.summing import summarise
-from unswayed.logs.times import Clock, read_clock
+from unswayed.logs import doubts, features, names, outcomes, roles, totals
+from unswayed.logs.cells import Form
+from unswayed.logs.draft import Draft
+from unswayed.logs.labels import Labels, Mask
+from unswayed.logs.numbers import Kind
+from unswayed.logs.options import LARGEST, MAX_GROUPS
+from unswayed.logs.raw import quote_cell
+from unswayed.logs.rows import Rows
 
-# A row's state, if no check has failed.
-_USABLE, _BLANK, _FILTERED, _MISSING, _PENDING = 0, -1, -2, -3, -4
-_POLICY_LOG = ["decision", "time", "arm", "probability", "reward", "status"]
+_ESCAPED = re.compile(r"'[-=+@\t\r]")  # so that a spreadsheet does not run the name as a formula
 
 
-class _Check(NamedTuple):
+class Fault(NamedTuple):
+    """Rows that a cell makes unusable."""
+
+    rows: int
+    first: int
     column: int
-    failure: str  # SQL
     complaint: str
 
 
-def read_events(
-    sheet: RawTable, roles: Roles, options: ReadOptions, by: str | None
-) -> dict[str, Log]:
-    """A log for each value of the column `by`, or else one log under the key ""."""
-    roles = {
-        role: column
-        for role, column in roles.items()
-        if role in ("arm", "reward") or getattr(options, role) or _has_values(sheet, column)
-    }
-    group = (
-        columns.find(sheet, by, "--by") if by else columns.experiment_column(sheet, options, roles)
-    )
-    clock = read_clock(sheet, roles["time"]) if "time" in roles else None
-    checks = _checks(sheet, roles, options)
-    _load(sheet, roles, options, group, clock, checks)
-    filtered = _account_for_rows(sheet, roles, options, checks)
+def read_events(draft: Draft, by: str | None, numbers: Mapping[str, str]) -> Rows:
+    """The rows of a log whose given roles are in `draft`.
 
-    names = _group_names(sheet, group, by) if group is not None else []
-    usable, logs = f"loaded WHERE state = {_USABLE}", {}
-    for name in names if by else [""]:
-        rows = f"{usable} AND experiment = {sql_text(name)}" if by else usable
-        title = f"{sheet.name}, {by} = {name}" if by else sheet.name
-        log = summarise(sheet, rows, title, roles, options, clock)
-        logs[name] = dataclasses.replace(log, filtered=filtered)
-    return logs
+    Args:
+        by: The column that tells experiments apart.
+        numbers: Further columns of numbers to read, under the flags that named them.
+    """
+    table = draft.table
+    wanted = {flag: draft.find(name, flag) for flag, name in numbers.items()}
+    draft.extras |= {column: flag for flag, column in wanted.items()}
+    if by:
+        draft.roles["group"] = draft.find(by, "--by")
+    try:
+        filtered = _select(draft)
+        faults = _examine(draft, list(wanted.values()))
+    except InputError:
+        if not draft.questions:  # a guessed role may be the cause
+            raise
+    if len(draft.questions) == 1:
+        raise InputError(f"{table.name}: {draft.questions[0]}")
+    if draft.questions:
+        listed = " ".join(f"({n}) {text}" for n, text in enumerate(draft.questions, 1))
+        raise InputError(f"{table.name} leaves {len(draft.questions)} things open: {listed}")
 
-
-def _group_names(sheet: RawTable, group: int, by: str | None) -> list[str]:
-    """The experiments in the table. Pooling several of them unasked would mix up their arms."""
-    found = sheet.db.sql(
-        f"""SELECT experiment FROM loaded WHERE state = {_USABLE}
-        GROUP BY experiment ORDER BY min(rowid) LIMIT {MAX_GROUPS + 1}"""
-    )
-    names = [name for (name,) in found.fetchall()]
-    if len(names) > 1 and not by:
-        column = sheet.columns[group]
-        raise InputError(
-            f"{sheet.name} holds several experiments, told apart by the column "
-            f"{quote_cell(column)}. Audit each with --by {shlex.quote(column)}, one with --where "
-            f"{shlex.quote(f'{column}={names[0]}')}, or pool them with "
-            f"--ignore {shlex.quote(column)}"
-        )
-    if len(names) > MAX_GROUPS:
-        raise InputError(f"--by: there are more than {MAX_GROUPS:,} groups, which is the limit")
-    return names
+    table.reject_lines(totals.without_totals(draft, table.find_malformed()))
+    _reject(draft, faults)
+    if not draft.keep.any():
+        reason = " that meet --where" * bool(filtered)
+        raise InputError(" ".join([f"{table.name} has no usable rows{reason}.", *table.notes]))
+    return _rows(draft, wanted, filtered)
 
 
-def _has_values(sheet: RawTable, column: int) -> bool:
-    filled = f"FROM {sheet.source} WHERE lower({sheet.text(column)}) <> 'nan' LIMIT 1"
-    return bool(sheet.db.sql(f"SELECT 1 {filled}").fetchall())
+def _select(draft: Draft) -> int:
+    """Find the roles, and the rows that are decisions. Returns how many `--where` left out."""
+    conditions = [_condition(draft, text) for text in draft.options.where]
+    wanted: list[tuple[Form, int]] = [("labels", column) for column, _, _ in conditions]
+    wanted += [("numbers", c) for c, flag in draft.extras.items() if flag != "--ignore"]
+    wanted += [("labels", draft.roles["group"])] if "group" in draft.roles else []
+    roles.preload(draft, wanted)
+    draft.keep = np.ones(draft.cells.rows, bool)
+    if not draft.cells.rows:
+        draft.table.reject_lines(draft.table.find_malformed())
+        raise InputError(f"{draft.table.name} has no usable rows.")
+    is_wanted = draft.keep.copy()
+    for column, value, is_negated in conditions:
+        is_wanted &= draft.cells.labels(column).equal_to(value) != is_negated
+    draft.keep &= is_wanted
+    roles.assign(draft)
+    if "arm" not in draft.roles or not draft.roles.keys() & {"reward", "event"}:
+        raise InputError("the questions say what is missing")
+
+    draft.keep[:] = True
+    draft.leave_out(draft.cells.blank_rows(draft.cells.labels(draft.roles["arm"]).matching("")))
+    filtered = draft.leave_out(~is_wanted)
+    if "count" in draft.roles:
+        draft.count = draft.cells.numbers(draft.roles["count"], whole=True).values
+    if "reward" in draft.roles:
+        _read_rewards(draft)
+    if "event" in draft.roles:
+        outcomes.fold(draft)
+    return filtered
 
 
-def _checks(sheet: RawTable, roles: Roles, options: ReadOptions) -> list[_Check]:
-    """What makes a row unusable, in terms of the values that `_load` names."""
-    reward, name = roles["reward"], sheet.columns[roles["reward"]]
-    checks = [
-        _Check(roles["arm"], "arm IS NULL", "empty"),
-        _Check(reward, f"NOT coalesce(abs(x) < {LARGEST}, false)", "not a usable number"),
-    ]
-    if "count" in roles:
-        if columns.mentions(name, columns.AVERAGES):
-            raise InputError(f"beside a count, the reward should be a sum; {name!r} is an average")
-        if not options.reward_range and columns.mentions(name, columns.AMOUNTS):
-            raise InputError(
-                f"totals of {name!r} do not show how large one reward can be; "
-                "give that with --range LOW HIGH"
-            )
-        low, high = options.reward_range or (0, 1)
-        whole = "n >= 0 AND n < 1e15 AND n = floor(n)"
-        checks += [
-            _Check(
-                roles["count"],
-                f"NOT coalesce({whole}, false)",
-                "not a whole number of trials, such as 2548",
-            ),
-            _Check(
-                reward,
-                f"x NOT BETWEEN n * {low}::DOUBLE AND n * {high}::DOUBLE",
-                f"not a sum of that many rewards from {low:g} to {high:g} (see --range)",
-            ),
-        ]
-    if "propensity" in roles:
-        failure = "NOT coalesce(p BETWEEN 1e-12 AND 1, false)"
-        checks.append(_Check(roles["propensity"], failure, "not a probability above 0"))
-    if "time" in roles:
-        failure = "NOT coalesce(isfinite(t), false)"
-        checks.append(_Check(roles["time"], failure, "not a time like the others"))
-    return checks
-
-
-def _load(
-    sheet: RawTable,
-    roles: Roles,
-    options: ReadOptions,
-    group: int | None,
-    clock: Clock | None,
-    checks: list[_Check],
-) -> None:
-    values = {"arm": sheet.text(roles["arm"]), "x": sheet.number(roles["reward"])}
-    if "count" in roles:
-        values["x"] = sheet.number(roles["reward"], whole=not options.reward_range)
-        values["n"] = sheet.number(roles["count"], whole=True)
-    if "propensity" in roles:
-        values["p"] = sheet.number(roles["propensity"])
-    if clock:
-        values["t"] = clock.sql
-    if group is not None:
-        values["experiment"] = f"coalesce({sheet.text(group)}, '')"
-    states = {f"CASE WHEN arm IS NULL THEN {sheet.is_blank()} END": _BLANK}
-    for condition in options.where:
-        states[f"NOT ({_condition(sheet, condition)})"] = _FILTERED
-    if sheet.columns == _POLICY_LOG:  # a live policy nearly always has open decisions
-        states[_equals(sheet, _POLICY_LOG.index("status"), "pending")] = _PENDING
-    if options.missing is not None:
-        states[_equals(sheet, roles["reward"], str(options.missing))] = _MISSING
-    states |= {check.failure: number for number, check in enumerate(checks, 1)}
-    state = " ".join(f"WHEN {test} THEN {number}" for test, number in states.items())
-    named = ", ".join(f"{sql} AS {name}" for name, sql in values.items())
-    sheet.load(f"{named}, (CASE {state} ELSE {_USABLE} END)::TINYINT AS state", limit=MAX_ROWS)
-
-
-def _equals(sheet: RawTable, column: int, value: str) -> str:
-    """SQL for whether a cell is `value`, as written or as a stored number."""
-    literal = sql_text(value.strip())
-    same = f"coalesce({sheet.text(column)}, '') = {literal}"
-    if sheet.types[column] == "BOOLEAN":
-        return f"coalesce(c{column} = try_cast({literal} AS BOOLEAN), {same})"
-    if sheet.is_numeric(column):
-        # The first cast keeps long ids exact, and the second stops 1.5 from matching 2.
-        casts = (f"try_cast({literal} AS {kind})" for kind in (sheet.types[column], "DOUBLE"))
-        return f"coalesce({' AND '.join(f'c{column} = {cast}' for cast in casts)}, {same})"
-    return same
-
-
-def _condition(sheet: RawTable, condition: str) -> str:
+def _condition(draft: Draft, condition: str) -> tuple[int, str, bool]:
     if not (parts := re.fullmatch(r"([^=<>]+?)(!?)==?(.*)", condition, re.DOTALL)):
         raise InputError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {condition!r}")
-    test = _equals(sheet, columns.find(sheet, parts[1].strip(), "--where"), parts[3])
-    return f"NOT ({test})" if parts[2] else test
+    column = draft.find(parts[1].strip(), "--where")
+    draft.filters.add(column)
+    return column, parts[3], bool(parts[2])
 
 
-def _account_for_rows(
-    sheet: RawTable, roles: Roles, options: ReadOptions, checks: list[_Check]
-) -> int:
-    """Reject the unusable rows, and return how many others `--where` left out."""
-    db = sheet.db
-    # A spreadsheet's closing "Total" row would otherwise become an arm.
-    checks = [*checks, _Check(roles["arm"], "", "a sum of other rows; remove that row")]
-    summaries = f"""SELECT arm FROM loaded GROUP BY arm
-        HAVING regexp_full_match(arm, '(?i)(grand |sub)?(totals?|sum):?')
-        AND {"true" if "count" in roles else "count(*) = 1"}"""
-    for (arm,) in db.sql(summaries).fetchall():
-        db.execute(
-            f"UPDATE loaded SET state = {len(checks)} WHERE state = {_USABLE} AND arm = ?", [arm]
+def _read_rewards(draft: Draft) -> None:
+    """Rewards, less those still awaited; and what an empty one means."""
+    options, name = draft.options, draft.name("reward")
+    is_whole = draft.count is not None and not options.reward_range and not totals.is_rate(draft)
+    numbers = draft.cells.numbers(draft.roles["reward"], whole=is_whole)
+    numbers.check_currency(f"{draft.table.name}: the column {quote_cell(name)}")
+    draft.reward, is_absent = numbers.values, numbers.is_absent
+    _leave_out_open_decisions(draft, is_absent | (numbers.kinds == Kind.MARKED))
+    if "event" in draft.roles or not numbers.kinds.any():
+        return
+    filled = draft.kept(draft.reward)
+    filled = filled[~np.isnan(filled)]
+    only_successes = draft.count is None and len(filled) > 0 and bool((abs(filled) == 1).all())
+    note = f"Skipped {{}} row(s) whose reward is {options.missing!r}."
+    if draft.leave_out(numbers.kinds == Kind.MARKED, note) and only_successes:
+        draft.questions.append(
+            f"without the rows that --missing names, every {quote_cell(name)} is {filled[0]:g}; "
+            "leave that option out if those rows are failures"
         )
-    tally = db.sql(
-        "SELECT state, count(*), min(rowid) AS first FROM loaded GROUP BY 1 ORDER BY first"
+    if not (absent := int(np.count_nonzero(is_absent & draft.keep))):
+        return
+    if options.blank is not None or only_successes:
+        draft.reward = np.where(is_absent, options.blank or 0.0, draft.reward)
+        draft.table.notes.append(f"{absent:,} empty reward(s) were read as {options.blank or 0:g}.")
+    elif (
+        filled.all() and 4 * absent > len(filled) > 0 and not names.mentions(name, names.DURATIONS)
+    ):
+        draft.questions.append(
+            f"{quote_cell(name)} is empty in {absent:,} row(s) and is never 0; add --blank 0 if "
+            "those earned nothing, or --missing '' if they were not measured"
+        )
+
+
+def _leave_out_open_decisions(draft: Draft, is_absent: Mask) -> None:
+    """A live policy's log nearly always has decisions that still await their reward."""
+    for column, labels in draft.categories().items():
+        if names.mentions(draft.table.columns[column], ("status", "state")):
+            is_pending = labels.matching("pending") & is_absent
+            note = "{} decision(s) still await a reward, and were left out."
+            left_out = draft.leave_out(is_pending, note)
+            note = "{} retracted decision(s) were left out."
+            left_out += draft.leave_out(labels.matching("retracted"), note)
+            if left_out or labels.matching("rewarded|expired").all():
+                draft.roles["status"] = column
+
+
+def _examine(draft: Draft, numeric: list[int]) -> list[Fault]:
+    """Set aside totals and unusable rows, and raise doubts about the unused columns."""
+    if not draft.keep.any():
+        return []
+    if draft.count is not None and "reward" in draft.roles:
+        totals.to_sums(draft, draft.count)
+    faults = _set_aside(draft, _checks(draft, numeric, totals.drop_totals(draft)))
+    if not draft.keep.any():
+        return faults
+    if draft.count is None and "event" not in draft.roles:
+        doubts.ask_about_count(draft)
+    if "propensity" not in draft.roles:
+        doubts.find_propensity(draft)
+    doubts.ask_about_experiments(draft)
+    outcomes.find_delay(
+        draft, [column for column in draft.free if roles.may_be_time(draft, column)]
     )
-    states = {state: (count, first) for state, count, first in tally.fetchall()}
-    for state, (count, first) in states.items():
-        if state > 0:
-            column, _, complaint = checks[state - 1]
-            sheet.reject(count, sheet.fault(first, column, complaint))
-        elif state == _MISSING:
-            sheet.skipped += count
-            sheet.notes.append(f"Skipped {count:,} row(s) whose reward is {options.missing!r}.")
-        elif state == _PENDING:
-            sheet.skipped += count
-            sheet.notes.append(f"{count:,} decision(s) still await a reward, and were left out.")
-    if _USABLE not in states:
-        reason = " that meet --where" if _FILTERED in states else ""
-        raise InputError(" ".join([f"{sheet.name} has no usable rows{reason}.", *sheet.notes]))
-    return int(states.get(_FILTERED, (0,))[0])
+    return faults
+
+
+def _checks(draft: Draft, numeric: list[int], claimed: Mask) -> Iterator[tuple[Mask, int, str]]:
+    """What makes a row unusable."""
+    cells, found, options, reward = draft.cells, draft.roles, draft.options, draft.reward
+    source = found.get("reward", found.get("event", 0))
+    yield claimed, found["arm"], "called a total, and is not the sum of the others; remove that row"
+    yield cells.labels(found["arm"]).matching(""), found["arm"], "empty"
+    yield ~((reward > -LARGEST) & (reward < LARGEST)), source, "not a usable number"
+    if (count := draft.count) is not None:
+        is_whole = (count >= 0) & (count < 1e15) & (count == np.floor(count))
+        yield ~is_whole, found["count"], "not a whole number of trials, such as 2548"
+        name = draft.table.columns[source]
+        if not options.reward_range and names.mentions(name, names.AMOUNTS):
+            draft.questions.append(
+                f"totals of {quote_cell(name)} do not show how large one reward can be; "
+                "give that with --range LOW HIGH"
+            )
+        else:
+            low, high = options.reward_range or (0, 1)
+            complaint = f"not a sum of that many rewards from {low:g} to {high:g} (see --range)"
+            yield (reward < count * low) | (reward > count * high), source, complaint
+    if "propensity" in found:
+        chance = cells.numbers(found["propensity"]).values
+        yield ~((chance >= 1e-12) & (chance <= 1)), found["propensity"], "not a probability above 0"
+    if "time" in found:
+        values, _, ambiguous = cells.times(found["time"])
+        name = quote_cell(draft.name("time"))
+        remedy = f"write dates as 2024-01-31, or leave the column out with --ignore {name}"
+        if ambiguous:
+            draft.questions.append(
+                f"in dates such as {quote_cell(ambiguous)}, the day could come before or after "
+                f"the month; {remedy}"
+            )
+        elif not np.isfinite(values).any():
+            draft.questions.append(f"the column {name} holds neither dates nor numbers; {remedy}")
+        else:
+            yield ~np.isfinite(values), found["time"], "not a time like the others"
+    for column in numeric + [c for c in _feature_columns(draft) if features.is_numeric(cells, c)]:
+        yield ~(abs(cells.numbers(column).values) < LARGEST), column, "not a usable number"
+
+
+def _set_aside(draft: Draft, checks: Iterator[tuple[Mask, int, str]]) -> list[Fault]:
+    faults = []
+    for rows, column, complaint in checks:
+        first = int((rows & draft.keep).argmax())
+        if count := draft.leave_out(rows):
+            if complaint == "not a usable number":
+                complaint = draft.cells.numbers(column).complaint(first, complaint)
+            faults.append(Fault(count, first, column, complaint))
+    return sorted(faults, key=lambda fault: fault.first)
+
+
+def _reject(draft: Draft, faults: list[Fault]) -> None:
+    """Rows may not be skipped if that would leave nothing, or nothing but successes."""
+    for rows, first, column, complaint in faults:
+        rewards = draft.kept(draft.reward)
+        is_reward = column == draft.roles.get("reward") and draft.count is None
+        is_hopeless = not len(rewards) or (is_reward and rows > 1 and bool((rewards == 1).all()))
+        draft.table.reject(
+            rows, draft.table.fault(first, column, complaint), may_skip=not is_hopeless
+        )
+
+
+def _feature_columns(draft: Draft) -> list[int]:
+    return [column for column, flag in draft.extras.items() if flag == "--features"]
+
+
+def _rows(draft: Draft, wanted: Mapping[str, int], filtered: int) -> Rows:
+    table, cells, found = draft.table, draft.cells, draft.roles
+
+    def labels(role: str) -> Labels | None:
+        return draft.kept_labels(cells.labels(found[role])) if role in found else None
+
+    def numbers(column: int | None) -> Floats | None:
+        return None if column is None else draft.kept(cells.numbers(column).values)
+
+    arm, arms = draft.kept_labels(cells.labels(found["arm"])).sorted_names()
+    if (group := labels("group")) and group.distinct() > MAX_GROUPS:
+        raise InputError(f"--by: there are more than {MAX_GROUPS:,} groups, which is the limit")
+    times = cells.times(found["time"]) if "time" in found else None
+    feature_names, matrix = features.feature_matrix(cells, _feature_columns(draft), draft.keep)
+    order = [*roles.FORMS, *found]
+    used = {role: table.columns[found[role]] for role in order if role in found}
+    used |= {flag.removeprefix("--"): table.columns[column] for flag, column in wanted.items()}
+    for role, columns in ("features", _feature_columns(draft)), ("where", sorted(draft.filters)):
+        used |= {role: ", ".join(table.columns[column] for column in columns)} if columns else {}
+    taken = {
+        *found.values(),
+        *draft.filters,
+        *(c for c, f in draft.extras.items() if f != "--ignore"),
+    }
+    return Rows(
+        name=table.name,
+        columns=used,
+        unused=[name for column, name in enumerate(table.columns) if name and column not in taken],
+        arms=_unescaped(arms, "status" in found),
+        arm=arm,
+        reward=draft.kept(draft.reward),
+        reward_name=draft.name("reward") if "reward" in found else draft.events[1][0],
+        count=None if draft.count is None else draft.kept(draft.count),
+        propensity=numbers(found.get("propensity")),
+        time=draft.kept(times.values) if times else None,
+        has_dates=bool(times and times.are_dates),
+        position=labels("position"),
+        source=labels("source"),
+        group=group,
+        features=matrix if feature_names else None,
+        feature_names=feature_names,
+        numbers={flag: draft.kept(cells.numbers(column).values) for flag, column in wanted.items()},
+        delay=draft.delay,
+        skipped=table.skipped,
+        filtered=filtered,
+        notes=table.notes,
+    )
+
+
+def _unescaped(arms: list[str], is_policy_log: bool) -> list[str]:
+    """Names without the apostrophe that a CSV export puts before = + - and @."""
+    plain = [
+        arm[1:] if _ESCAPED.match(arm) and (is_policy_log or "'" not in arm[1:]) else arm
+        for arm in arms
+    ]
+    was_escaped = not any(_ESCAPED.match(f"'{arm}") and not arm[1:].isdigit() for arm in arms)
+    return plain if was_escaped and len(set(plain)) == len(plain) else arms

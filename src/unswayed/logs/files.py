@@ -1,274 +1,141 @@
-"""Read users' tables: CSV, TSV, JSON Lines (each also gzipped), Parquet, xlsx and data frames."""
-
-from __future__ import annotations
+"""Open whatever a user has as a `RawTable`: a file, a folder of parts, standard input, a frame."""
 
 import csv
-import datetime
-import glob
-import itertools
-import json
+import lzma
 import os
+import re
+import sys
 import tempfile
+import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from compression.zstd import ZstdError
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import duckdb
+import pyarrow as pa
 
-from unswayed.core.arrays import Floats
 from unswayed.core.errors import InputError
-from unswayed.logs import layout
-from unswayed.logs.matrix import as_matrix
-from unswayed.logs.plain_text import copy_text
-from unswayed.logs.raw import RawTable, quote_cell, sql_text
+from unswayed.logs import decoding, frames, scanning
+from unswayed.logs.delimited import open_delimited
+from unswayed.logs.header import MAX_TITLE_ROWS
+from unswayed.logs.json_text import open_json
+from unswayed.logs.labels import natural
+from unswayed.logs.raw import RawTable, quote_cell
+from unswayed.logs.vowpal import is_vowpal, open_vowpal
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-MAX_COLUMNS = 20_000
-
-_HEAD_LINES, _LONGEST_LINE = 200, 2_000_000
-_SETTINGS: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "threads": 1,  # until `RawTable.load`, so that a look at the first rows reads no others
-}
-
-
-def read_matrix(
-    path: str | os.PathLike[str], missing: float | str | None = None
-) -> tuple[list[str], Floats]:
-    """The arms' names and a rounds x arms array, with NaN for empty cells and for `missing`.
-
-    A time or index column is left out; one that only looks like it is an error.
-    """
-    with open_table(path) as sheet:
-        return as_matrix(sheet, missing)
+_HEAD_LETTERS = 2_000_000
+_DAMAGE = (OSError, EOFError, csv.Error, pa.ArrowException, UnicodeError)
+_BAD_PACKING = (zlib.error, lzma.LZMAError, ZstdError, zipfile.BadZipFile)
 
 
 @contextmanager
 def open_table(
     source: object, name: str = "the data frame", *, lenient: bool = False
 ) -> Iterator[RawTable]:
-    """A path, or a pandas, Polars or Arrow table that messages call `name`, as a `RawTable`."""
-    import duckdb
-
-    if isinstance(source, str | os.PathLike):
-        name = os.fspath(source)
-    with (
-        tempfile.TemporaryDirectory(prefix="unswayed-") as scratch,
-        duckdb.connect(config=_SETTINGS | {"temp_directory": scratch}) as db,
-    ):
-        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-        db.execute("SET memory_limit = '500MB'")  # the rest goes to the scratch folder
+    """A path, "-" for standard input, or a frame that messages call `name`."""
+    with ExitStack() as stack:
         try:
             if isinstance(source, str | os.PathLike):
-                sheet = _open_file(db, name, Path(scratch), lenient)
+                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="unswayed-")))
+                name, path = os.fspath(source), Path(source).expanduser()
+                if name == "-" or (path.exists() and not path.is_file() and not path.is_dir()):
+                    path = _spool(name, path, scratch / "input")
+                    name = "standard input" if name == "-" else name
+                table = _open_path(stack, name, path, scratch)
             else:
-                sheet = _open_frame(db, name, source)
-            sheet.lenient = lenient
-            yield sheet
-        except (duckdb.InvalidInputException, duckdb.OperationalError) as error:
-            reason = str(error).splitlines()[0].partition("Error: ")[2]
-            reason = reason.replace(f' in file "{Path(scratch, "text")}"', "")
+                table = frames.open_frame(name, source)
+            table.lenient = lenient
+            yield table
+        except (*_DAMAGE, *_BAD_PACKING, duckdb.Error) as error:
+            reason = str(getattr(error, "strerror", None) or error).partition("\n")[0]
+            reason = re.sub(r'^[\w ]+ Error: | in file "[^"]*"', "", reason)
             raise InputError(f"{name} cannot be read: {reason}") from None
 
 
-def _open_file(db: DuckDBPyConnection, name: str, scratch: Path, lenient: bool) -> RawTable:
-    path = Path(name).expanduser()
-    kind = Path(path.name.lower().removesuffix(".gz")).suffix
-    try:
-        if kind in (".xlsx", ".xlsm", ".xls", ".ods"):
-            return _open_workbook(db, name, path)
-        if kind in (".parquet", ".pq"):
-            path.open("rb").close()  # the system names a missing or locked file better than DuckDB
-            pattern = sql_text(glob.escape(str(path.resolve())))
-            sheet = _open_typed(db, name, f"read_parquet({pattern}, hive_partitioning = false)")
-            (sheet.rows,) = db.sql(f"SELECT count(*) FROM {sheet.source}").fetchall()[0]
-            sheet.most_rows = sheet.rows
-            return sheet
-        copy = scratch / "text"
-        lines = copy_text(name, path, copy)
-        with copy.open(encoding="utf-8") as text:
-            head = list(filter(None, (text.readline(_LONGEST_LINE) for _ in range(_HEAD_LINES))))
-        if not "".join(head).strip():
-            raise InputError(f"{name} is empty")
-        if kind in (".jsonl", ".ndjson", ".json"):
-            sheet = _open_json_lines(db, name, copy, head, lenient)
-        else:
-            sheet = _open_separated(db, name, copy, head)
-        sheet.most_rows = lines
-        return sheet
-    except (OSError, EOFError, zlib.error, csv.Error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"{name} cannot be read: {reason}") from None
+def _spool(name: str, path: Path, copy: Path) -> Path:
+    """A pipe can be read only once."""
+    if name == "-" and sys.stdin.isatty():
+        raise InputError("'-' reads a log from standard input, and nothing is piped to it")
+    with ExitStack() as stack, copy.open("wb") as target:
+        pipe = sys.stdin.buffer if name == "-" else stack.enter_context(path.open("rb"))
+        while target.write(pipe.read(2**20)):
+            decoding.check_size(name, target.tell())
+    return copy
 
 
-def _open_typed(
-    db: DuckDBPyConnection, name: str, table: str, columns: list[str] | None = None
-) -> RawTable:
-    relation = db.sql(f"FROM {table}")
-    columns = _checked(name, columns or relation.columns)
-    aliases = ", ".join(f"c{index}" for index in range(len(columns)))
-    types = [str(kind) for kind in relation.types]
-    return RawTable(name, db, f"{table} AS cells({aliases})", columns, types)
+def _open_path(stack: ExitStack, name: str, path: Path, scratch: Path) -> RawTable:
+    if not path.is_dir() and _starts_with(path, b"PK\3\4") and not _is_workbook(path):
+        path = _unzip(name, path, scratch / "unzipped")
+    files = _parts(name, path) if path.is_dir() else [path]
+    if files[0].suffix.lower() in (".parquet", ".pq") or _starts_with(files[0], b"PAR1"):
+        return frames.open_parquet(name, files, path if path.is_dir() else None)
+    if _is_workbook(files[0]):
+        return frames.open_workbook(name, files[0])
 
-
-def _open_frame(db: DuckDBPyConnection, name: str, frame: Any) -> RawTable:
-    import pandas as pd
-
-    if isinstance(frame, np.ndarray) and frame.ndim == 2:
-        frame = pd.DataFrame(frame)
-    if isinstance(frame, pd.DataFrame):
-        if any(level is not None for level in frame.index.names):
-            frame = frame.reset_index(allow_duplicates=True)
-        columns = [str(column) for column in frame.columns]
-        db.register("frame", frame.set_axis([f"c{i}" for i in range(len(columns))], axis=1))
-        return _open_typed(db, name, "frame", columns)
-    if not hasattr(frame, "__arrow_c_stream__"):
-        raise InputError(f"expected a path or a pandas or Polars frame, not {type(frame).__name__}")
-    db.register("frame", frame)
-    return _open_typed(db, name, "frame")
-
-
-def _open_json_lines(
-    db: DuckDBPyConnection, name: str, copy: Path, head: list[str], lenient: bool
-) -> RawTable:
-    def complaint(number: int, line: str) -> str:
-        return f"line {number:,}: expected one JSON object a line, not {quote_cell(line.strip())}"
-
-    keys: dict[str, None] = {}
-    for number, line in enumerate(head, 1):
-        try:
-            keys.update(dict.fromkeys(json.loads(line.strip() or "{}").keys()))
-        except ValueError, AttributeError, RecursionError:
-            if not lenient:
-                raise InputError(f"{name}, {complaint(number, line)}") from None
-
-    def place(position: int) -> str:
-        with copy.open(encoding="utf-8") as text:
-            numbers = (number for number, line in enumerate(text, 1) if line.strip())
-            return f"line {next(itertools.islice(numbers, position, None)):,}"
-
-    def find_malformed() -> list[str]:
-        lines = rf"""read_csv({sql_text(str(copy))}, columns = {{line: 'VARCHAR'}}, delim = e'\n',
-            quote = '', escape = '', header = false, auto_detect = false, strict_mode = false,
-            parallel = false)"""
-        broken = db.sql(
-            f"""FROM (SELECT row_number() OVER (), line FROM {lines})
-            WHERE trim(line) <> '' AND NOT (json_valid(line) AND ltrim(line) LIKE '{{%')"""
-        )
-        return [complaint(*row) for row in broken.fetchall()]
-
-    columns = ", ".join(f"{sql_text(key)}: 'VARCHAR'" for key in _checked(name, list(keys)))
-    options = f"columns = {{{columns}}}, ignore_errors = {lenient}"
-    table = f"read_ndjson({sql_text(str(copy))}, {options})"
-    sheet = _open_typed(db, name, table, [key.strip() for key in keys])
-    sheet.place, sheet.find_malformed = place, find_malformed if lenient else list
-    return sheet
-
-
-def _open_separated(db: DuckDBPyConnection, name: str, copy: Path, head: list[str]) -> RawTable:
-    separator = layout.find_separator(head)
-    rows = list(layout.split(head, separator))
-    sheet, skip = _laid_out(db, name, rows, separator)
-    width = len(sheet.columns)
-
-    def records() -> Iterator[tuple[int, list[str]]]:
-        with copy.open(encoding="utf-8") as text:
-            reader, line = layout.split(text, separator), 1
-            for row in reader:
-                yield line, row
-                line = reader.line_num + 1
-
-    def place(position: int) -> str:
-        lines = (
-            line
-            for line, row in itertools.islice(records(), skip, None)
-            if len(row) >= width and not any(row[width:])
-        )
-        return f"line {next(itertools.islice(lines, position, None)):,}"
-
-    def find_malformed() -> list[str]:
-        rejects = db.sql("SELECT DISTINCT line, csv_line FROM reject_errors ORDER BY line")
-        return [
-            f"line {line:,}: expected {width} cells, not {quote_cell(text.strip())}"
-            for line, text in rejects.fetchall()
-            if text.strip(f"\n\t {separator}")
-        ]
-
-    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
-    sheet.source = f"""read_csv({sql_text(str(copy))}, columns = {{{columns}}}, skip = {skip},
-        delim = '{separator}', quote = '"', escape = '"', header = false, auto_detect = false,
-        store_rejects = true)"""
-    sheet.place, sheet.find_malformed = place, find_malformed
-    return sheet
-
-
-def _open_workbook(db: DuckDBPyConnection, name: str, path: Path) -> RawTable:
-    import pandas as pd
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        pages = [
-            book.get_sheet_by_name(page.name, load_merged_cells=False)
-            for page in book.sheets_metadata
-            if page.visible == SheetVisibleEnum.Visible
-        ]
-    except CalamineError as error:
-        raise InputError(f"{name} cannot be read as a workbook: {error}") from None
-    tables = [page for page in pages if page.width > 1 and page.height > 1]
-    if len(tables) > 1:
-        names = ", ".join(quote_cell(page.name) for page in tables)
-        raise InputError(f"{name} has tables on several sheets ({names}); save the one to read")
-    if not tables:
-        raise InputError(f"{name} has no rows of data")
-    top = (tables[0].start or (0, 0))[0]
-    cells = tables[0].to_python()
-    # Cells that are stored as numbers are written out like those that are stored as text.
-    texts = [[cell for cell in row if isinstance(cell, str)] for row in cells[:_HEAD_LINES]]
-    mark = layout.find_decimal(texts, ",")
-    rows = [[_as_text(cell, mark) for cell in row] for row in cells]
-    sheet, skip = _laid_out(db, name, rows[:_HEAD_LINES], ",")
-    kept = [index for index in range(skip, len(rows)) if any(rows[index])]
-    aliases = [f"c{index}" for index in range(len(sheet.columns))]
-    db.register("cells", pd.DataFrame([rows[i] for i in kept], columns=aliases, dtype=object))
-    sheet.place = lambda position: f"row {top + kept[position] + 1:,}"
-    sheet.decimal = mark
-    return sheet
-
-
-def _as_text(cell: object, mark: str) -> str:
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() else str(cell).replace(".", mark)
-    return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
-
-
-def _laid_out(
-    db: DuckDBPyConnection, name: str, head: Sequence[layout.Row], separator: str
-) -> tuple[RawTable, int]:
-    """A sheet of text cells, and how many rows come before its data."""
-    used = [index for index, row in enumerate(head) if layout.filled(row)]
-    if not used:
+    text = decoding.copy_text(name, files, scratch / "text")
+    with text.path.open(encoding="utf-8") as file:
+        head = file.readlines(_HEAD_LETTERS)[:MAX_TITLE_ROWS]
+    if not (start := "".join(head).lstrip()):
         raise InputError(f"{name} is empty")
-    header = layout.find_header(head)
-    if header is None:
-        skip, columns = 0, [str(index) for index in range(len(head[used[0]]))]
+    is_array = bool(re.match(r"\[\s*(\{|\]\s*$)", start))
+    if is_vowpal(head):
+        table = open_vowpal(name, text.path)
+    elif (
+        is_array or re.match(r'\{\s*"', start) or re.search(r"\.(nd)?jsonl?\b[^/]*$", name.lower())
+    ):
+        table = open_json(stack.enter_context(scanning.connect(scratch)), name, text.path, is_array)
     else:
-        skip, columns = header + 1, [cell.strip() for cell in head[header]]
-    sheet = RawTable(name, db, "cells", _checked(name, columns), ["VARCHAR"] * len(columns))
-    sheet.has_header = header is not None
-    sheet.decimal = layout.find_decimal(head[skip:], separator)
-    sheet.currency = layout.find_currency(head[skip:])
-    sheet.title_rows = sum(index < skip - 1 for index in used)
-    return sheet, skip
+        table = open_delimited(stack.enter_context(scanning.connect(scratch)), name, text, head)
+    if not text.encoding.lower().startswith("utf"):
+        table.notes.append(f"The text is not UTF-8, and was read as {text.encoding}.")
+    return table
 
 
-def _checked(name: str, columns: list[str]) -> list[str]:
-    if not 1 <= len(columns) <= MAX_COLUMNS:
-        raise InputError(f"{name} should have 1 to {MAX_COLUMNS:,} columns, not {len(columns):,}")
-    return columns
+def _starts_with(path: Path, magic: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(magic)) == magic
+
+
+def _is_workbook(path: Path) -> bool:
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return True
+    if not _starts_with(path, b"PK\3\4"):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return bool({"[Content_Types].xml", "mimetype"} & set(archive.namelist()))
+
+
+def _unzip(name: str, path: Path, folder: Path) -> Path:
+    with zipfile.ZipFile(path) as archive:
+        decoding.check_size(name, sum(member.file_size for member in archive.infolist()))
+        try:
+            archive.extractall(folder)  # which keeps every path inside the folder
+        except RuntimeError as error:  # a password, or an unknown method
+            raise InputError(f"{name} cannot be read: {error}") from None
+    return folder
+
+
+def _parts(name: str, folder: Path) -> list[Path]:
+    """A folder's one table, or the parts of one as Spark, Athena and Dask write them."""
+    if (folder / "_delta_log").exists():
+        raise InputError(f"{name} is a Delta table, which keeps outdated files; export it first")
+    files = sorted(
+        (
+            file
+            for file in folder.rglob("*")
+            if file.is_file()
+            and file.stat().st_size
+            and not any(part.startswith(("_", ".")) for part in file.relative_to(folder).parts)
+            and not re.match(r"readme|licen[cs]e", file.name, re.IGNORECASE)
+        ),
+        key=lambda file: natural(str(file)),
+    )
+    if not files:
+        raise InputError(f"{name} holds no files")
+    are_parts = all(file.name.startswith("part") and not _is_workbook(file) for file in files)
+    if len(files) > 1 and not are_parts and not all(_starts_with(f, b"PAR1") for f in files):
+        some = ", ".join(quote_cell(file.name) for file in files[:5])
+        raise InputError(f"{name} holds {len(files):,} files ({some}); give the one to read")
+    return files

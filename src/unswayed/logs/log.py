@@ -13,10 +13,11 @@ from unswayed.core.components import Component
 from unswayed.core.errors import InputError
 from unswayed.logs.options import MAX_ARMS
 from unswayed.logs.raw import quote_cell
-
-SLICES = 20
+from unswayed.logs.rows import Rows
+from unswayed.logs.slicing import slices_of
 
 _MOST_NAMED = 20
+_ROWS_AT_ONCE = 2**16  # few enough to stay in the cache
 
 
 class Sums(NamedTuple):
@@ -39,13 +40,6 @@ class Sums(NamedTuple):
     def pooled(self) -> Sums:
         """From (slices, strata, arms) to (slices, arms)."""
         return Sums(*(values.sum(axis=1) for values in self))
-
-
-class SourceSums(NamedTuple):
-    """What a column of addresses, users or devices shows."""
-
-    distinct: int
-    limited: Sums  # (slices, strata, arms), over each source's first row of each day
 
 
 class Scale(NamedTuple):
@@ -89,6 +83,8 @@ class Log:
         unused: The other columns.
         by_stratum: Sums of shape (slices, strata, arms).
         strata: The positions in which arms were shown; one nameless one if the log has none.
+        records: The rows behind the sums, unless the log is a table.
+        cuts: (slices,) the time at which each slice begins.
         starts: Where each slice begins, as its owner would say it.
         independence: The share of the rows that is news, where neighbours repeat each other.
         served_by: The learner that made the decisions, if the log says.
@@ -106,7 +102,8 @@ class Log:
     rows: int
     unused: list[str] = field(default_factory=list)
     strata: list[str] = field(default_factory=lambda: [""])
-    sources: SourceSums | None = None
+    records: Rows | None = field(default=None, repr=False)
+    cuts: Floats = field(default_factory=lambda: np.zeros(1))
     delay: float | None = None
     skipped: int = 0
     filtered: int = 0
@@ -133,9 +130,16 @@ class Log:
             return None
         return round(self.delay * self.per_day / 86_400)
 
+    def restricted(self, rows: Rows) -> Log:
+        """The log with only some of its `records`, and the same arms, slices and strata."""
+        sums = add_up(rows, self.cuts, self.scale)
+        return dataclasses.replace(self, by_stratum=sums, records=rows, rows=len(rows))
+
     def limited(self) -> Log:
-        """The log with one row a day from each source, as a `Policy` counts them."""
-        return dataclasses.replace(self, by_stratum=self.sources.limited) if self.sources else self
+        """The log with one decision a day from each source, as a `Policy` counts them."""
+        if self.records is None or self.records.source is None:
+            return self
+        return self.restricted(self.records.limited())
 
     def describe_columns(self) -> str:
         """Which columns were used, and which were not."""
@@ -145,6 +149,26 @@ class Log:
     def effective_sample_size(self) -> float:
         """Kish's (Σw)²/Σw², less what repeats."""
         return float(self.independence * self.sums.w.sum() ** 2 / self.sums.ww.sum())
+
+
+def add_up(rows: Rows, cuts: Floats, scale: Scale) -> Sums:
+    """Sums of shape (slices, strata, arms)."""
+    low, high = scale.low, scale.high
+    shape = len(cuts), 1 if rows.position is None else len(rows.position.texts), len(rows.arms)
+    sums = np.zeros((len(Sums._fields), math.prod(shape)))
+    step = max(_ROWS_AT_ONCE, sums.shape[1])
+    for start in range(0, len(rows), step):
+        part = rows.take(slice(start, start + step))
+        cell = np.zeros(len(part), int) if part.time is None else slices_of(part.time, cuts)
+        cell = cell if part.position is None else cell * shape[1] + part.position.codes
+        cell = cell * shape[2] + part.arm
+        n, x = part.trials, np.clip(part.reward, low, high) if part.count is None else part.reward
+        # Totals record no spread, so take the widest that the range allows.
+        xx = x * x if part.count is None else x * (low + high) - n * low * high
+        w = 1.0 if part.propensity is None else 1 / part.propensity
+        for total, values in zip(sums, (n, x, n * w, n * w * w, w * x, w * xx), strict=True):
+            total += np.bincount(cell, values, len(total))
+    return Sums(*sums.reshape(-1, *shape))
 
 
 def describe_columns(used: dict[str, str], unused: list[str]) -> str:

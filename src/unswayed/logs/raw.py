@@ -1,153 +1,164 @@
-"""A user's table behind a DuckDB connection, whatever it was stored as."""
+"""A user's table as batches of Arrow arrays, whatever it was stored as."""
 
-from __future__ import annotations
-
-import math
-import os
-import re
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from unswayed.core.errors import InputError
-from unswayed.logs.layout import Decimal
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+type Array = Any  # a pyarrow.Array; pyarrow ships no types
+type Batches = Callable[[Sequence[int], int | None], Iterator[list[Array]]]
+# If "likely .", 1,234 could be read in two ways; if "unknown", so could 1.234.
+type DecimalMark = Literal[".", ",", "likely .", "unknown"]
 
-_THREADS = min(os.cpu_count() or 1, 4)  # each one takes its own buffers
-_SPACES = r"' ' || chr(9) || chr(10) || chr(13) || chr(160)"
-_GROUPED = r"[-+]?(\d+|[1-9]\d{{0,2}}([{thousands} \x{{a0}}\x{{202f}}]\d{{3}})+){fraction}"
-_AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-_NUMERIC = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "FLOAT", "DOUBLE", "DECIMAL")
+MAX_COLUMNS = 20_000
+BATCH_ROWS = 2**17
 
-_short = reprlib.Repr()
-_short.maxstring = 60
+_HEAD_ROWS, _HEAD_CELLS = 20_480, 500_000
+
+_short = reprlib.Repr(maxstring=60)
 quote_cell = _short.repr
 
 
-def sql_text(text: str) -> str:
-    """`text` as an SQL literal."""
-    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+class Malformed(NamedTuple):
+    """A line that could not be split into the table's columns."""
+
+    line: int
+    text: str
+    expected: str
 
 
 @dataclass
 class RawTable:
-    """The table `source`, whose columns SQL knows as c0, c1, ... and never by the user's names.
+    """Named columns whose cells have not been interpreted yet.
 
     Attributes:
         name: What messages call the table.
         columns: The names as written, or "0", "1", ... where there is no header.
+        batches: Given some columns and the most rows wanted, their cells in the table's order.
         place: Where the user will find the row at a position, counted from 0: "line 12".
-        title_rows: Rows of text above the header, which are not read.
-        rows: How many there are, where that is known before `load`.
-        most_rows: A bound on that number.
+        find_malformed: The lines that a complete pass over `batches` left out.
+        decimal: The decimal mark to assume where no number shows it.
         lenient: Unusable rows are not an error. They are counted in `skipped`, with `notes`.
         remedy: What an error about unusable rows tells the user to do.
-        find_malformed: The lines that `load` could not split into the columns, with the reason.
     """
 
     name: str
-    db: DuckDBPyConnection
-    source: str
     columns: list[str]
-    types: list[str]
+    batches: Batches
     place: Callable[[int], str] = lambda position: f"row {position + 1:,}"
+    find_malformed: Callable[[], list[Malformed]] = list
     has_header: bool = True
-    decimal: Decimal = "."
-    currency: str = ""
-    title_rows: int = 0
-    rows: int = 0
-    most_rows: float = math.inf
+    decimal: DecimalMark = "."
     lenient: bool = False
     remedy: str = ""
-    find_malformed: Callable[[], list[str]] = list
     skipped: int = 0
     notes: list[str] = field(default_factory=list)
 
-    def text(self, column: int) -> str:
-        """SQL for a cell as text without the spaces around it; NULL if that leaves nothing."""
-        cell = f"c{column}::VARCHAR"
-        # Trimming is slow, and few cells need it.
-        clean = f"{cell} >= '!' AND {cell} < '~' AND NOT suffix({cell}, ' ')"
-        return f"(CASE WHEN {clean} THEN {cell} ELSE nullif(trim({cell}, {_SPACES}), '') END)"
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.columns) <= MAX_COLUMNS:
+            raise InputError(
+                f"{self.name} should have 1 to {MAX_COLUMNS:,} columns, not {len(self.columns):,}"
+            )
 
-    def is_numeric(self, column: int) -> bool:
-        """Whether the column is stored as numbers."""
-        kind = self.types[column].removeprefix("U")
-        return kind == "BOOLEAN" or (kind.startswith(_NUMERIC) and not kind.endswith("]"))
+    @cached_property
+    def head(self) -> list[Array]:
+        """The first cells of each column. They can rule a role out, but never settle one."""
+        width = len(self.columns)
+        parts = list(self.batches(range(width), min(_HEAD_ROWS, _HEAD_CELLS // width)))
+        if not parts:
+            return [pa.array([], pa.string())] * width
+        return [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
 
-    def number(self, column: int, *, whole: bool = False) -> str:
-        """SQL for a cell as a number, with true as 1; NULL if it is none, or is ambiguous.
+    def listing(self, columns: Iterable[int] | None = None) -> str:
+        """Columns' names, for a message."""
+        names = self.columns if columns is None else [self.columns[i] for i in columns]
+        return ", ".join(map(quote_cell, names[:30])) + (", ..." if len(names) > 30 else "")
 
-        Args:
-            whole: The column holds counts, so that 1,234 is above a thousand in any locale.
-        """
-        if self.is_numeric(column):
-            return f"c{column}::DOUBLE"
-        cell = self.text(column)
-        plain = f"try_cast(c{column}::VARCHAR AS DOUBLE)"
-        if self.currency:
-            cell = f"trim(replace({cell}, '{self.currency}', ''), {_SPACES})"
-        if self.decimal == ",":
-            pattern = _GROUPED.format(thousands=".", fraction=r"(,\d+)?([eE][-+]?\d+)?")
-            digits = f"replace(regexp_replace({cell}, '[^-+,eE0-9]', '', 'g'), ',', '.')"
-            plain = "NULL"
-        else:
-            thousands = "," if whole or self.decimal == "." else ""
-            pattern = _GROUPED.format(thousands=thousands, fraction=r"(\.\d+)?")
-            digits = f"regexp_replace({cell}, '[^-+.0-9]', '', 'g')"
-        number = f"""coalesce({plain}, CASE
-            WHEN lower({cell}) IN ('true', 'yes') THEN 1
-            WHEN lower({cell}) IN ('false', 'no') THEN 0
-            WHEN regexp_full_match({cell}, '{pattern}') THEN try_cast({digits} AS DOUBLE) END)"""
-        if self.decimal != "unknown":
-            return number
-        grouped = f"regexp_replace({cell}, '[.,]', '')::DOUBLE" if whole else "NULL"
-        return f"if(regexp_full_match({cell}, '{_AMBIGUOUS}'), {grouped}, {number})"
-
-    def is_blank(self) -> str:
-        """SQL for whether a row holds nothing at all."""
-        cells = ", ".join(f"c{column}::VARCHAR" for column in range(len(self.columns)))
-        return f"(trim(concat({cells}), {_SPACES}) = '')"
-
-    def load(self, expressions: str, *, limit: int, megabytes: int = 500) -> None:
-        """Make the table `loaded`, whose `rowid` is each row's position.
-
-        Args:
-            limit: Refuse a table with more rows than this.
-            megabytes: The memory to use before turning to the disk.
-        """
-        megabytes = megabytes + len(self.columns) // 2  # each column is read 2,048 rows at a time
-        self.db.execute(f"SET memory_limit = '{megabytes}MB'; SET threads = {_THREADS}")
-        stop = f"LIMIT {limit + 1}" * (self.most_rows > limit)  # which keeps DuckDB to one thread
-        if self.rows <= limit:
-            self.rows = self.db.execute(
-                f"CREATE OR REPLACE TABLE loaded AS SELECT {expressions} FROM {self.source} {stop}"
-            ).fetchall()[0][0]
-        if self.rows > limit:
-            raise InputError(f"{self.name} has more than {limit:,} rows, which is the limit")
-        if malformed := self.find_malformed():
-            self.reject(len(malformed), f"{self.name}, {malformed[0]}")
-
-    def reject(self, count: int, first: str) -> None:
+    def reject(self, count: int, first: str, *, may_skip: bool = True) -> None:
         """Raise for `count` unusable rows, of which `first` describes one, or count them."""
-        if not self.lenient:
-            remedy = f" ({count:,} such row(s); {self.remedy})" if self.remedy else ""
-            raise InputError(first + remedy)
+        if not (self.lenient and may_skip):
+            remedy = f"; {self.remedy}" * bool(self.remedy and may_skip)
+            raise InputError(first + f" ({count:,} such row(s){remedy})" * bool(self.remedy))
         self.skipped += count
         self.notes.append(f"Skipped {count:,} unusable row(s), the first being {first}.")
 
+    def reject_lines(self, lines: Sequence[Malformed]) -> None:
+        """`reject` for malformed lines, if there are any."""
+        if lines:
+            line, text, expected = lines[0]
+            first = f"{self.name}, line {line:,}: expected {expected}, not {quote_cell(text)}"
+            self.reject(len(lines), first)
+
     def fault(self, position: int, column: int, complaint: str) -> str:
         """A cell's place and value: "..., which is `complaint`"."""
-        cell = self.db.sql(
-            f"SELECT {self.text(column)} FROM {self.source} LIMIT 1 OFFSET {position}"
-        )
-        value = cell.fetchall()[0][0]
+        for (cells,) in self.batches([column], position + 1):
+            last = cells[-1:]
+        value = (as_text(last)[0].as_py() or "").strip()
         where = f"{self.name}, {self.place(position)}: column {quote_cell(self.columns[column])}"
-        if value is None:
+        if not value:
             return f"{where} is empty"
-        if re.fullmatch(_AMBIGUOUS, value) and self.decimal not in (".", ","):
-            complaint = "ambiguous: write 1234 or 1.2340 for 1,234 or 1.234"
         return f"{where} holds {quote_cell(value)}, which is {complaint}"
+
+
+def append(array: NDArray[Any], values: NDArray[Any]) -> slice:
+    """Lengthen, in place, an array that nothing else views; a long column is never held twice."""
+    span = slice(len(array), len(array) + len(values))
+    array.resize(span.stop, refcheck=False)
+    array[span] = values
+    return span
+
+
+def from_arrow(name: str, columns: list[str], arrays: Sequence[Array]) -> RawTable:
+    """A table that is in memory already."""
+
+    def batches(wanted: Sequence[int], limit: int | None) -> Iterator[list[Array]]:
+        table = pa.table([arrays[i] for i in wanted], names=[str(i) for i in wanted])
+        return (batch.columns for batch in table.slice(0, limit).to_batches(BATCH_ROWS) if batch)
+
+    return RawTable(name, columns, batches)
+
+
+def is_number(cells: Array) -> bool:
+    """Whether cells are stored as numbers, with true as 1."""
+    kind = cells.type
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean
+    return any(test(kind) for test in tests)
+
+
+def decoded(cells: Array) -> Array:
+    """Plain cells in place of a categorical's codes or an extension type."""
+    cells = getattr(cells, "storage", cells)
+    return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+
+def as_text(cells: Array) -> Array:
+    """Cells as they would be written in a CSV file."""
+    if not pa.types.is_nested((cells := decoded(cells)).type):
+        try:
+            text = cells.cast(pa.string())
+        except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # such as the bytes of a UUID
+            pass
+        else:
+            if not pa.types.is_floating(cells.type):
+                return text
+            text = pc.replace_substring_regex(text, r"^(-?\d+)$", r"\1.0")
+            return pc.if_else(pc.equal(text, "nan"), None, text)
+    return pa.array([None if c is None else str(c) for c in cells.to_pylist()], pa.string())
+
+
+def trimmed(cells: Array) -> Array:
+    """Cells as text without the spaces around them; "" where there is nothing."""
+    return pc.utf8_trim(as_text(cells), " \t\r\n\xa0\u202f").fill_null("")
+
+
+def matches(text: Array, pattern: str) -> Any:
+    """A NumPy mask of the cells that match `pattern` in full, in any letter case."""
+    found = pc.match_substring_regex(text, f"^(?:{pattern})$", ignore_case=True)
+    return found.fill_null(False).to_numpy(zero_copy_only=False)

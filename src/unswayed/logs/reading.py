@@ -1,35 +1,58 @@
-"""From a file or a frame to logs, whichever layout it has."""
+"""From a file or a frame to typed rows, or to sums, whichever layout it has."""
 
-import dataclasses
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
-from unswayed.core.errors import InputError
-from unswayed.logs import columns
+from unswayed.logs import roles
+from unswayed.logs.draft import Draft
 from unswayed.logs.events import read_events
 from unswayed.logs.files import open_table
 from unswayed.logs.log import Log
 from unswayed.logs.options import ReadOptions
-from unswayed.logs.wide import read_table
+from unswayed.logs.rows import Rows
+from unswayed.logs.summing import summarise
+from unswayed.logs.wide import read_wide
+
+_FRAME = "the data frame"
+
+
+def read_rows(
+    source: object,
+    options: ReadOptions | None = None,
+    *,
+    by: str | None = None,
+    numbers: Mapping[str, str] | None = None,
+    name: str = _FRAME,
+) -> Rows:
+    """A log of events or totals.
+
+    Args:
+        source: A path, "-" for standard input, or a pandas, Polars or Arrow table.
+        options: What the log does not make plain.
+        by: The column that tells experiments apart.
+        numbers: Further columns of numbers to read, under the flags that named them.
+        name: What messages call a frame.
+    """
+    with _draft(source, options or ReadOptions(), name) as draft:
+        return read_events(draft, by, numbers or {})
 
 
 def read_sums(
-    source: object, options: ReadOptions, by: str | None = None, name: str = "the data frame"
+    source: object, options: ReadOptions, by: str | None = None, name: str = _FRAME
 ) -> dict[str, Log]:
     """A log for each value of the column `by`, or else one log under the key ""."""
-    with open_table(source, name, lenient=options.skip_bad_rows) as sheet:
-        sheet.remedy = "--skip-bad-rows leaves them out"
-        roles = columns.assign(sheet, options)
-        if roles is not None:
-            logs = read_events(sheet, roles, options, by)
-        elif by or options.where:
-            raise InputError(
-                f"{sheet.name} has no arm column among {columns.listing(sheet)}, so its rows "
-                "cannot be filtered or grouped; name it with --arm"
-            )
-        else:
-            logs = {"": read_table(sheet, options)}
-    if sheet.title_rows:
-        sheet.notes.append(f"{sheet.title_rows} row(s) above the header were not read.")
-    return {
-        key: dataclasses.replace(log, skipped=sheet.skipped, warnings=sheet.notes + log.warnings)
-        for key, log in logs.items()
-    }
+    with _draft(source, options, name) as draft:
+        if not (by or options.where) and roles.is_wide(draft):
+            return {"": read_wide(draft)}
+        rows = read_events(draft, by, {})
+    del draft  # and with it the columns that were only looked at
+    return {key: summarise(group, options) for key, group in rows.split().items()}
+
+
+@contextmanager
+def _draft(source: object, options: ReadOptions, name: str) -> Iterator[Draft]:
+    with open_table(source, name, lenient=options.skip_bad_rows) as table:
+        table.remedy = "--skip-bad-rows leaves them out"
+        draft = Draft(table, options)
+        roles.take_given(draft)
+        yield draft

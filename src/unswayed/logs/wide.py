@@ -3,51 +3,51 @@
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unswayed.core.arrays import Floats
 from unswayed.core.errors import InputError
-from unswayed.logs import columns
-from unswayed.logs.log import SLICES, Log, Scale, Sums, check_arms, range_around, ratio
+from unswayed.logs import names
+from unswayed.logs.draft import Draft
+from unswayed.logs.labels import Mask
+from unswayed.logs.log import Log, Scale, Sums, check_arms, range_around, ratio
 from unswayed.logs.matrix import as_matrix
-from unswayed.logs.options import ReadOptions
-from unswayed.logs.raw import RawTable, quote_cell
-
-Mask = NDArray[np.bool_]
+from unswayed.logs.raw import quote_cell
+from unswayed.logs.slicing import SLICES
 
 _ROWS_IN_A_SLICE = 50
 _IF_A_LOG = "if it is a log, name its columns with --arm and --reward"
 
 
-def read_table(sheet: RawTable, options: ReadOptions) -> Log:
-    check_arms(sheet.name, len(sheet.columns) - 1)
-    ignored = [columns.find(sheet, name, "--ignore") for name in options.ignore]
-    ignored += [columns.find(sheet, options.time, "--time")] if options.time else []
+def read_wide(draft: Draft) -> Log:
+    """The log in a table whose columns are the arms."""
+    table, options = draft.table, draft.options
+    check_arms(table.name, len(table.columns) - 1)
+    ignored = [*draft.extras, *draft.roles.values()]
     # Only the file's name, or a word that every column shares, can say what the cells are.
-    titles = [Path(sheet.name).name, _shared_word(sheet.columns)]
-    is_duration = any(columns.mentions(title, columns.DURATIONS) for title in titles)
+    titles = [Path(table.name).name, _shared_word(table.columns)]
+    is_duration = any(names.mentions(title, names.DURATIONS) for title in titles)
     missing = 0 if options.missing is None and is_duration else options.missing
     try:
-        arms, values = as_matrix(sheet, missing, ignored)
+        arms, values = as_matrix(table, missing, ignored)
     except InputError as error:
         raise InputError(
             f"{error}. It was read as a table with a column for each arm, since none of "
-            f"{columns.listing(sheet)} is a usual name for the arm column; {_IF_A_LOG}"
+            f"{table.listing()} is a usual name for the arm column; {_IF_A_LOG}"
         ) from None
     present = ~np.isnan(values)
     if not present.any():
-        raise InputError(f"{sheet.name} has no values")
+        raise InputError(f"{table.name} has no values")
     least, greatest = float(np.nanmin(values)), float(np.nanmax(values))
     low, high = options.reward_range or range_around(least, greatest)
 
     warnings = _describe_gaps(arms, present, missing, guessed=missing != options.missing)
     is_cost = options.lower_is_better
     if is_cost is None:
-        is_cost = any(columns.mentions(title, columns.COSTS) for title in titles)
-        is_gain = any(columns.mentions(title, columns.GAINS | columns.EVENTS) for title in titles)
+        is_cost = any(names.mentions(title, names.COSTS) for title in titles)
+        is_gain = any(names.mentions(title, names.GAINS | names.EVENTS) for title in titles)
         if is_cost == is_gain and (is_cost or least < 0 or greatest > 1):
             raise InputError(
-                f"{sheet.name} reads as a table with a column for each arm, and nothing says "
+                f"{table.name} reads as a table with a column for each arm, and nothing says "
                 "whether its values are costs or rewards; add --lower-is-better or "
                 f"--higher-is-better, or, {_IF_A_LOG}"
             )
@@ -69,23 +69,24 @@ def read_table(sheet: RawTable, options: ReadOptions) -> Log:
     binary = (low, high) == (0, 1) and bool(((values == 0) | (values == 1)).all())
     name = "latency" if is_duration else "cost" if is_cost else "reward"
     return Log(
-        name=sheet.name,
+        name=table.name,
         layout="table",
         columns={},
         arms=arms,
         by_stratum=Sums(*(v[:, None] for v in (count, x, count, count, x, xx))),
-        unused=[name for name in sheet.columns if name and name not in arms],
+        unused=[name for name in table.columns if name and name not in arms],
         scale=Scale(low, high, is_cost, binary, "events" if binary else name, "rounds"),
         starts=[f"row {start + 1:,}" for start in starts],
         rows=len(values),
         independence=independence,
-        warnings=warnings,
+        skipped=table.skipped,
+        warnings=table.notes + warnings,
     )
 
 
-def _shared_word(names: list[str]) -> str:
-    words = columns.COSTS | columns.GAINS | columns.EVENTS
-    return names[-1] if all(columns.mentions(name, words) for name in names[1:]) else ""
+def _shared_word(columns: list[str]) -> str:
+    words = names.COSTS | names.GAINS | names.EVENTS
+    return columns[-1] if all(names.mentions(name, words) for name in columns[1:]) else ""
 
 
 def _describe_gaps(arms: list[str], present: Mask, marker: object, guessed: bool) -> list[str]:

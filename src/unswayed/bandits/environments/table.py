@@ -14,8 +14,6 @@ from unswayed.bandits.game import MAX_ARMS, Game
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.streams import Stream
 from unswayed.core.validation import Finite
-from unswayed.logs.files import open_table, read_matrix
-from unswayed.logs.matrix import as_matrix
 
 
 class Table(Environment):
@@ -74,9 +72,9 @@ class Table(Environment):
         if (self.values is None) == (self.path is None):
             raise ValueError("give either values or path")
         if self.path or isinstance(self.values, str | os.PathLike):
-            names, cells = read_matrix(self.path or self.values, self.missing)
+            names, cells = _read_table(self.path or self.values, self.missing)
         elif hasattr(self.values, "columns"):
-            names, cells = _read_frame(self.values, self.missing)
+            names, cells = _read_table(self.values, self.missing)
         else:
             names, cells = [], _read_array(self.values, self.missing)
         with suppress(TypeError, ValueError):  # the marker may be no number
@@ -114,12 +112,13 @@ def _spellings(number: float) -> tuple[float, float]:
     return number, float(np.float32(number)) if abs(number) < 1e38 else number
 
 
-def _read_frame(frame: Any, missing: float | str | None) -> tuple[list[str], Floats]:
-    """As the same table is read from a file, so that a column of times is no arm."""
+def _read_table(frame: Any, missing: float | str | None) -> tuple[list[str], Floats]:
+    """A file or a frame, in which a column of times is no arm."""
+    from unswayed.logs.matrix import read_matrix  # which is slow to import
+
     if hasattr(frame, "reset_index"):
         frame = frame.reset_index(drop=True)
-    with open_table(frame) as sheet:
-        return as_matrix(sheet, missing)
+    return read_matrix(frame, missing)
 
 
 def _read_array(values: Any, missing: float | str | None) -> Floats:

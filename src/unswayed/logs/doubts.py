@@ -1,0 +1,280 @@
+"""Unused columns that could change what the rows mean: a count, a propensity, an experiment.
+
+Each is used if the data bear it out, asked about if they leave it open, and otherwise left alone.
+"""
+
+import math
+import shlex
+from collections.abc import Iterator
+from statistics import NormalDist
+
+import numpy as np
+
+from unswayed.core.arrays import Floats
+from unswayed.logs import names, totals
+from unswayed.logs.draft import Draft
+from unswayed.logs.labels import Codes, Labels, combined
+from unswayed.logs.log import ratio
+from unswayed.logs.numbers import Kind
+from unswayed.logs.raw import quote_cell
+
+_MOST_CELLS = 20_000_000  # of values x arms
+_UNLIKELY = 1e-4  # the chance of a needless question about one column
+
+
+def _numeric(draft: Draft, low: float, high: float, *, whole: bool = False) -> dict[int, Floats]:
+    """The free columns whose numbers are all within a range, for the rows in play."""
+    columns = []
+    for column, name in draft.free.items():
+        values, kinds, _ = draft.cells.head_numbers(column)
+        plain = values[kinds <= Kind.COMMA]
+        is_other = names.plain_name(name) in names.INDEXES or names.mentions(
+            name, ("id", "year", "month")
+        )
+        if not (
+            is_other
+            or 2 * (kinds == Kind.OTHER).sum() > len(kinds)
+            or (plain < low).any()
+            or (plain > high).any()
+        ):
+            columns += [column] * (not whole or not (plain % 1).any())
+    draft.cells.load(("numbers", column) for column in columns)
+    found = {}
+    for column in columns:
+        values = draft.kept(draft.cells.numbers(column, whole=whole).values)
+        plain = values[~np.isnan(values)]
+        if (
+            len(plain)
+            and low <= plain.min()
+            and plain.max() <= high
+            and not (whole and (plain % 1).any())
+        ):
+            found[column] = values
+    return found
+
+
+def _either(draft: Draft, flag: str, columns: list[int]) -> str:
+    quoted = [shlex.quote(draft.table.columns[column]) for column in columns]
+    ignored = " ".join(f"--ignore {name}" for name in quoted)
+    return f"if so add {flag} {' or '.join(quoted)}, and if not {ignored}"
+
+
+def ask_about_count(draft: Draft) -> None:
+    """Read as single events, rows of totals would crown the arm that was shown most."""
+    name, reward = draft.name("reward"), draft.kept(draft.reward)
+    if names.mentions(name, names.DURATIONS):
+        return
+    is_rate, is_amount = totals.is_rate(draft), names.mentions(name, names.AMOUNTS)
+    _, most = draft.options.reward_range or (0, 1)
+    are_sums = reward.max() > most and not is_amount and not (reward % 1).any()
+    is_grouped = _is_grouped(draft)
+    found = []
+    if is_rate or is_grouped or are_sums:
+        for column, count in _numeric(draft, 0, math.inf, whole=True).items():
+            is_too_small = not (is_rate or is_amount) and (reward > count).any()
+            is_row_number = len(count) > 2 and (np.diff(count) == 1).all()
+            if np.nanmax(count) > 1 and not (is_too_small or is_row_number):
+                found += [column] * (is_rate or is_grouped or _grows_with(draft, count))
+    if found:
+        draft.questions.append(
+            f"each row may hold totals, with {draft.table.listing(found)} counting the trials; "
+            + _either(draft, "--count", found)
+        )
+    elif is_rate and not draft.options.reward:
+        draft.questions.append(
+            f"{quote_cell(name)} is a rate, and no column counts the trials behind it"
+        )
+
+
+def _is_grouped(draft: Draft) -> bool:
+    """Whether there is one row for each arm, or for each arm and date, as in a report."""
+    rows, arms = int(draft.keep.sum()), len(draft.cells.labels(draft.roles["arm"]).texts)
+    if "source" in draft.roles or rows > 1_000_000:
+        return False
+    if "time" in draft.roles:
+        times = draft.kept(draft.cells.times(draft.roles["time"]).values)
+        if 1.5 * len(np.unique(times)) > rows:
+            return False
+    cells = totals.row_keys(draft, [])
+    reward = draft.kept(draft.reward)
+    if np.isin(reward, (0, 1)).all():  # perhaps a frequency table
+        cells = combined([cells, reward.astype(int)])
+    return bool(cells.max() == rows - 1) and rows >= arms > 1
+
+
+def _grows_with(draft: Draft, count: Floats) -> bool:
+    """False if many rows show that an arm's reward is not in proportion to `count`."""
+    reward, count = draft.kept(draft.reward), np.nan_to_num(count)
+    arm = draft.kept(draft.cells.labels(draft.roles["arm"]).codes)
+    if len(reward) < 100:
+        return True
+    errors = [
+        (
+            (reward - size * ratio(np.bincount(arm, reward * size), np.bincount(arm, size**2))[arm])
+            ** 2
+        ).sum()
+        for size in (count, np.ones(len(reward)))
+    ]
+    return bool(errors[0] <= 1.02 * errors[1] + 1e-9)
+
+
+def find_propensity(draft: Draft) -> None:
+    """If p is the chance of the logged arm, each arm's Σ 1/p estimates the number of decisions."""
+    arm, reward = draft.kept(draft.cells.labels(draft.roles["arm"]).codes), draft.kept(draft.reward)
+    asked: list[int] = []
+    named = []
+    for column, chance in _numeric(draft, 0, 1).items():
+        name = draft.table.columns[column]
+        count = np.ones(len(arm)) if draft.count is None else draft.kept(draft.count)
+        weight = np.divide(1, chance, out=np.zeros(len(arm)), where=chance > 1e-12)
+        if not ((weight > 1).any() and 2 * np.count_nonzero(weight) > len(arm)) or not count.any():
+            continue
+        trials = np.bincount(arm, count)
+        seen, decisions = trials > 0, trials.sum()
+        sizes, squares = (np.bincount(arm, count * w)[seen] for w in (weight, weight**2))
+        error = np.sqrt(np.maximum(squares - sizes**2 / decisions, 0)) + 1e-3 * decisions
+        is_balanced = bool(
+            (abs(sizes - decisions) <= 4 * error).all() and error.max() < decisions / 10
+        )
+        is_possible = bool((sizes <= 1.5 * decisions + 4 * error).all())
+        is_prediction = names.mentions(
+            name, names.REWARDS | {"predicted", "pred", "churn", "fraud"}
+        )
+        is_named = names.mentions(name, names.PROPENSITIES) and not is_prediction
+        if (
+            weight.all()
+            and (is_balanced or (is_named and is_possible))
+            and (is_named or np.ptp(chance))
+        ):
+            named.append((not is_named, column))
+        elif is_named or (draft.count is None and _matters(arm, reward, weight, is_possible)):
+            asked.append(column)
+    if len(named) == 1 or (named and not min(named)[0] and sorted(named)[1][0]):
+        draft.roles["propensity"] = min(named)[1]
+    elif asked := [column for _, column in named] + asked:
+        draft.questions.append(
+            f"{draft.table.listing(asked)} may hold the chance that the arm had of being chosen; "
+            + _either(draft, "--propensity", asked)
+        )
+
+
+def _matters(arm: Codes, reward: Floats, weight: Floats, is_possible: bool) -> bool:
+    """Whether two of three hold: the weights are possible, move a mean, or change the winner."""
+    rows, sizes = np.bincount(arm), np.bincount(arm, weight)
+    plain, weighted = (
+        ratio(np.bincount(arm, reward), rows.astype(float)),
+        ratio(np.bincount(arm, weight * reward), sizes),
+    )
+    share = ratio(weight, sizes[arm]) - 1 / rows[arm]
+    error = np.sqrt(np.bincount(arm, share**2)) * reward.std()
+    is_moved = bool((abs(weighted - plain) > 4 * error + 1e-9 * abs(plain))[sizes > 0].any())
+    plain, weighted = plain[sizes > 0], weighted[sizes > 0]
+    is_reordered = plain.argmax() != weighted.argmax() or plain.argmin() != weighted.argmin()
+    return is_possible + is_moved + bool(is_reordered) >= 2
+
+
+def ask_about_experiments(draft: Draft) -> None:
+    """Pooling experiments unasked would mix up their arms."""
+    arms = draft.cells.labels(draft.roles["arm"])
+    for column, labels in draft.categories().items():
+        name = draft.table.columns[column]
+        is_time = names.mentions(name, names.TIMES) or names.mentions(
+            name, ("month", "year", "weekday", "period")
+        )
+        if len(labels.texts) < 2 or (is_time and not names.mentions(name, names.EXPERIMENTS)):
+            continue
+        reason = _reason_to_part(draft, name, labels, arms)
+        if reason:
+            first, flag = labels.texts[draft.kept(labels.codes)[0]].as_py(), shlex.quote(name)
+            draft.questions.append(
+                f"{reason} the column {quote_cell(name)}; read each of its values apart with "
+                f"--by {flag}, or one with --where {shlex.quote(f'{name}={first}')}, compare arms "
+                f"within them with --position {flag}, or pool them with --ignore {flag}"
+            )
+
+
+def _reason_to_part(draft: Draft, name: str, groups: Labels, arms: Labels) -> str:
+    shape = len(groups.texts), len(arms.texts)
+    group, arm = draft.kept(groups.codes), draft.kept(arms.codes)
+    several = "it holds several experiments, told apart by"
+    is_named = names.mentions(name, names.EXPERIMENTS) and "group" not in draft.roles
+    if math.prod(shape) > _MOST_CELLS:
+        return several * is_named
+    cell = group * np.int32(shape[1]) + arm
+
+    def tally(values: Floats | None) -> Floats:
+        return np.bincount(cell, values, math.prod(shape)).reshape(shape).astype(float)
+
+    trials = tally(None if draft.count is None else draft.kept(draft.count))
+    has_rivals = np.count_nonzero(trials, axis=1) > 1
+    is_the_arm = not has_rivals.any() and np.count_nonzero(trials, axis=0).max() == 1
+    if is_named and not is_the_arm and trials.any(axis=1).sum() > 1:
+        return several
+    if "group" in draft.roles or has_rivals.sum() < 2:
+        return ""
+    reward = draft.kept(draft.reward)
+    sums = tally(reward)
+    if draft.count is None:
+        variance = float(reward.var())
+    else:  # the widest that the range allows
+        low, high = draft.options.reward_range or (0, 1)
+        variance = (sums.sum() / trials.sum() - low) * (high - sums.sum() / trials.sum())
+    # A column that follows from the reward, such as what was bought, has groups that never vary.
+    means = ratio(sums, trials)
+    varies = np.where(trials > 0, means, -np.inf).max(axis=1) > np.where(
+        trials > 0, means, np.inf
+    ).min(axis=1)
+    trials, means = trials[has_rivals & varies], means[has_rivals & varies]
+    if len(trials) < 2 or variance <= 0:
+        return ""
+    if "propensity" not in draft.roles and _is_reversed(trials, means, variance):
+        return "the arms' order turns round within the values of"
+    if not names.mentions(name, names.SEGMENTS) and _disagree(trials, means, variance):
+        return "it may hold several experiments, since the arms or their order differ with"
+    return ""
+
+
+def _against_ends(trials: Floats, means: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """For the pooled best and worst arms: its lead over each arm in each group, and the size."""
+    size = trials.sum(axis=0)
+    pooled = ratio((trials * means).sum(axis=0), size)
+    for sign in 1, -1:
+        end = np.where(size > 0, sign * pooled, -np.inf).argmax()
+        yield (
+            sign * (means[:, [end]] - means),
+            ratio(trials[:, [end]] * trials, trials[:, [end]] + trials),
+        )
+
+
+def _threshold(tests: int) -> float:
+    return NormalDist().inv_cdf(1 - _UNLIKELY / tests)
+
+
+def _is_reversed(trials: Floats, means: Floats, variance: float) -> bool:
+    """Simpson's paradox: the pooled leader trails within the groups, and not by chance."""
+    size = trials.sum(axis=0, keepdims=True)
+    pooled = ratio((trials * means).sum(axis=0, keepdims=True), size)
+    overall, within = (
+        np.array(
+            [
+                ratio((n * lead).sum(axis=0), np.sqrt(variance * n.sum(axis=0)))
+                for lead, n in _against_ends(*cells)
+            ]
+        )
+        for cells in ((size, pooled), (trials, means))
+    )
+    return bool(((within < 0) & (overall - within > 4)).any())
+
+
+def _disagree(trials: Floats, means: Floats, variance: float) -> bool:
+    """Whether groups that share an arm clearly differ in their other arms, or in their leader."""
+    shown = trials > 0
+    expected = np.outer(trials.sum(axis=1), trials.sum(axis=0)) / trials.sum()
+    if (shown.sum(axis=0) > 1).any() and (expected[~shown] > 30).any():
+        return True
+    return any(
+        (
+            (size >= 20) & (lead * np.sqrt(size) < -_threshold(trials.size) * math.sqrt(variance))
+        ).any()
+        for lead, size in _against_ends(trials, means)
+    )
