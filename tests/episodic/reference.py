@@ -75,6 +75,22 @@ class Reference:
             q[h] = q[h] * total + left * lo
         return q
 
+    def best_if_trusted(self, q, tied, caps):
+        """Of the `tied` actions, those with the best bound that trusts every record."""
+        game, later = self.game, np.zeros(self.game.states + 1)
+        bounds, values = np.zeros(q.shape), q.max(axis=-1)
+        for h in reversed(range(game.horizon)):
+            for state, action in np.ndindex(q.shape[1:]):
+                seen = self.records[self._key(h, state, action)]
+                d = np.repeat([caps[h] - r - later[s] for r, s in seen], list(seen.values()))
+                n = len(d)
+                short = d.sum() / (n + 2) - math.sqrt(4 * d.var() / n) if n else 0
+                bounds[h, state, action] = caps[h] - max(short, 0)
+            bounds[h][~tied[h]] = -np.inf
+            doubt = np.maximum(values[h] - bounds[h].max(axis=1), 0)
+            later[:END] = values[h] - (1 - 1 / game.horizon) * doubt
+        return bounds >= bounds.max(axis=-1, keepdims=True) - 1e-9
+
     def _trimmed(self, values, counts, later):
         game, learner, n = self.game, self.learner, counts.sum()
         cap = min(game.return_bound, game.highest + max(0, later.max()))

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.episodic.feeding import feed
 from tests.episodic.reference import Reference, trimmed_value
 from unswayed import InputError
 from unswayed._jit.elementary4 import exp, log
@@ -47,13 +48,15 @@ def test_each_incremental_plan_is_the_transcriptions(learner, game):
     planner, reference = learner.player(game), Reference(learner, game)
     for size in 0, 1, 3, 40, 1, 150, 2:
         records = random_records(game, rng, size)
-        planner.absorb(*records)
+        feed(planner, *records)
         for record in zip(*records, strict=True):
             reference.add(*record)
         planner.replan.run(0)
         np.testing.assert_allclose(planner.q, reference.plan(), atol=1e-6)
 
         tied = planner.q >= planner.q.max(axis=-1, keepdims=True) - 1e-12
+        if learner.name == "TrimmedVI" and learner.budget:
+            tied = reference.best_if_trusted(planner.q, tied, planner.plan.caps)
         least_visited = np.where(tied, planner.visits, np.inf).argmin(axis=-1)
         np.testing.assert_array_equal(planner.plan.policy, least_visited)
 
@@ -64,8 +67,8 @@ def test_an_incremental_plan_is_the_same_bits_as_a_fresh_one(learner):
     stepwise, fresh = learner.player(game), learner.player(game)
     for size in [200, *[1] * 60]:
         records = random_records(game, rng, size)
-        stepwise.absorb(*records)
-        fresh.absorb(*records)
+        feed(stepwise, *records)
+        feed(fresh, *records)
         stepwise.replan.run(int(rng.integers(2) * rng.integers(game.horizon)))
     for planner in stepwise, fresh:
         planner.replan.run(0)
@@ -85,7 +88,7 @@ def test_worked_values_of_the_slides_bonus(n, budget, variance, reward, bonus):
     # An unvisited state is worth 1 and the end 0, so a share p of the former has variance p − p².
     share = (1 - math.sqrt(1 - 4 * variance)) / 2
     planner = CRMVP(budget).player(Game(2, 1, 2, 0.0, 1.0, 1.0))
-    planner.absorb(0, 0, 0, reward, [1, END], [share * n, n - share * n])
+    feed(planner, 0, 0, 0, reward, [1, END], [share * n, n - share * n])
     planner.replan.run(0)
     assert planner.q[0, 0, 0] - reward - share == pytest.approx(bonus, abs=5e-10)
 
@@ -93,7 +96,7 @@ def test_worked_values_of_the_slides_bonus(n, budget, variance, reward, bonus):
 @pytest.mark.parametrize(("budget", "visits"), [(0, 223), (100, 1759), (1000, 8500)])
 def test_the_literal_bonus_is_vacuous_for_long(budget, visits):
     planner = CRMVP(budget).player(Game(1, 2, 1, 0.0, 1.0, 1.0))
-    planner.absorb(0, 0, [0, 1], 0.0, END, [visits - 1, visits])
+    feed(planner, 0, 0, [0, 1], 0.0, END, [visits - 1, visits])
     planner.replan.run(0)
     assert planner.q[0, 0, 0] == 1 > planner.q[0, 0, 1]
 
@@ -102,7 +105,7 @@ def test_the_literal_bonus_is_vacuous_for_long(budget, visits):
 def test_each_step_starts_from_its_own_bound(learner):
     planner = learner.player(Game(2, 2, 3, 0.0, 1.0, 3.0))
     planner.replan.run(0)
-    assert planner.values[:, 0].tolist() == [3, 2, 1]
+    assert planner.q[:, 0, 0].tolist() == [3, 2, 1]
 
 
 def _bound(size, shortfall, count, terms):
@@ -172,7 +175,7 @@ def test_when_plans_fall_due(replan, counts):
     planner, due = MVP(replan=replan).player(Game(1, 1, 1, 0.0, 1.0, 1.0)), []
     for n in range(1, 32):
         planner.replan.run(0)
-        planner.absorb(0, 0, 0, 0.0, END)
+        feed(planner, 0, 0, 0, 0.0, END)
         due += [n] * bool(planner.counts.due[0])
     assert due == counts
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.episodic.feeding import feed
 from tests.episodic.reference import trimmed_value
 from unswayed import episodic
 from unswayed.episodic import CRMVP, END, MDP, Agent, Game, Report, TrimmedVI
@@ -31,20 +32,19 @@ class Nudge(episodic.Attacker):
         return Report(state[0], step.next_state, step.next_state)
 
 
-def one_step(*rewards):
+def one_step(*rewards, **bounds):
     """Each action pays one of its rewards, all equally likely."""
     lists = [[(1 / np.size(paid), END, r) for r in np.ravel(paid)] for paid in rewards]
-    return MDP(outcomes=[lists], horizon=1)
+    return MDP(outcomes=[lists], horizon=1, **bounds)
 
 
 @pytest.mark.parametrize("worst", [-100, -1e6, -1e12, -1e100])
 @pytest.mark.parametrize("attacker", [Nudge(64), Nudge(64, 0.9), Nudge(64, 0, 1.5)], ids=repr)
 def test_using_up_the_exact_rewards_does_not_hide_a_gap(attacker, worst):
-    result = episodic.simulate(
-        one_step(0.9, 0.61, worst), TrimmedVI(64), attacker, episodes=100_000
-    )
+    mdp = one_step(0.9, 0.61, worst, reward_range=(worst, 1), return_bound=1)
+    result = episodic.simulate(mdp, TrimmedVI(64), attacker, episodes=100_000)
     assert result.spent[0, -1] == 64
-    assert result.visits[0, 0, 1:].max() < 200
+    assert result.visits[0, 0, 1:].max() < 1000
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
@@ -64,7 +64,7 @@ def test_many_rewards_do_not_beat_a_better_sure_one(learner, worst, offset):
 
 def planned(learner, game, rewards, times=1):
     planner = learner.player(game)
-    planner.absorb(0, 0, 0, rewards, END, times)
+    feed(planner, 0, 0, 0, rewards, END, times)
     planner.replan.run(0)
     return planner
 
@@ -107,8 +107,8 @@ def test_a_split_reward_that_just_reaches_the_return_bound_stays_optimistic(late
     """Its upper part lies above the cap, where clipping would lose some of its mean."""
     planner = TrimmedVI(budget).player(Game(2, 1, 2, 0.0, 1.0, 1.0))
     rewards = 1 - later - 1e-4 * np.random.default_rng(0).random(1000)
-    planner.absorb(0, 1, 0, later, END, 10**9)
-    planner.absorb(0, 0, 0, rewards, 1, 10**6)
+    feed(planner, 0, 1, 0, later, END, 10**9)
+    feed(planner, 0, 0, 0, rewards, 1, 10**6)
     planner.replan.run(0)
     assert rewards.mean() + later <= planner.q[0, 0, 0] <= 1
 

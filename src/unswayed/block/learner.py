@@ -48,14 +48,23 @@ class DecodeThenLearn(Learner):
             the share is held to at most 0.1/H. With 0 and no budget, nothing is allowed for.
         scale: Multiplies the second stage's confidence terms; by default 0.2, 0.001 and 1 for the
             three methods. Below 1 there is no guarantee.
+        learner: Any episodic learner, such as `episodic.PSRL()`, to be the second stage just as it
+            is. `budget` then applies to the explorer alone.
     """
 
     _: KW_ONLY
     method: Literal["trimmed", "crmvp", "slides"] = "trimmed"
     error: Probability | None = None
     scale: Positive | None = None
+    learner: learners.Learner | None = None
+
+    def __post_init__(self) -> None:
+        if self.learner and (self.method, self.error, self.scale) != ("trimmed", None, None):
+            raise ValueError("method, error and scale cannot go with a learner; set the learner's")
 
     def second_stage(self, game: Game, error: float) -> learners.Learner:
+        if self.learner:
+            return self.learner
         most_share = _MOST_INFLATION / game.horizon
         if self.error is not None:
             error, most_share = self.error, 1.0

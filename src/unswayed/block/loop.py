@@ -3,24 +3,21 @@
 Both stages play the same episode, and differ in how they `act` and what they `note`.
 """
 
-from collections.abc import Callable
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unswayed._jit.routine import Routine
 from unswayed.block.observation_buffer import Queues, take
-from unswayed.core.arrays import Floats, Ints, full, position
+from unswayed.core.arrays import Floats, Ints, Words, full, position
+from unswayed.core.streams import Stream
 from unswayed.episodic.adversary import Adversary, falsify
-from unswayed.episodic.game import END
+from unswayed.episodic.game import END, Record
 from unswayed.episodic.loop import World, clean_step, first_state
-from unswayed.episodic.planning.counts import OutcomeCounts, record, room
-from unswayed.episodic.planning.planner import Plan, choose
+from unswayed.episodic.player import Kernel, Kernels
 
 SOLVED_EVERY = 100  # episodes
-
-Kernel = Callable[..., Any]
 
 
 class Curves(NamedTuple):
@@ -53,7 +50,7 @@ def _playing(is_ready: Kernel, act: Kernel, note: Kernel) -> Kernel:
         for h in range(world.game.horizon):
             action = act(player, episode, h, place, label)
             gaps += world.gaps[h, position(state), action]
-            step = clean_step(world, h, state, shown, action)
+            step = clean_step(world, episode + 1, h, state, shown, action)
             earned += step.reward
             report = falsify(adversary, step)
             state, shown, earlier = report.next_state, report.shown_state, label
@@ -129,35 +126,41 @@ def _log_step(
     rollouts.places[h + 1, row], rollouts.labels[h + 1, row] = place, seen
 
 
-class Student(NamedTuple):
+explore_until = _playing(_always, _follow, _log_step)
+
+
+class SecondStage(NamedTuple):
     """The second stage's player: an episodic learner, whose states are the labels."""
 
-    counts: OutcomeCounts
-    plan: Plan
-    replan: Routine
+    player: Any
+    counters: Words  # (1,)
+    horizon: int
 
 
-def _has_room(student: Student) -> bool:
-    return room(student.counts) >= student.counts.game.horizon
+@functools.cache
+def learning(kernels: Kernels) -> Kernel:
+    """The second stage's loop, for an episodic player's kernels."""
+    begin, own_act, observe, room = kernels
 
+    def has_room(stage: SecondStage) -> bool:
+        return bool(room(stage.player) >= stage.horizon)
 
-def _choose(student: Student, episode: int, h: int, place: int, label: int) -> int:
-    return choose(student.counts, student.plan, student.replan, h, label)
+    def act(stage: SecondStage, episode: int, h: int, place: int, label: int) -> int:
+        if h == 0:
+            begin(stage.player, episode + 1, Stream(stage.counters, 0))
+        return int(own_act(stage.player, h, label, Stream(stage.counters, 0)))
 
+    def note(
+        stage: SecondStage,
+        episode: int,
+        h: int,
+        label: int,
+        action: int,
+        reward: float,
+        place: int,
+        seen: int,
+    ) -> None:
+        record = Record(h, label, action, reward, END if h + 1 == stage.horizon else seen)
+        observe(stage.player, record, Stream(stage.counters, 0))
 
-def _count(
-    student: Student,
-    episode: int,
-    h: int,
-    label: int,
-    action: int,
-    reward: float,
-    place: int,
-    seen: int,
-) -> None:
-    is_last = h + 1 == student.counts.game.horizon
-    record(student.counts, h, label, action, reward, END if is_last else seen)
-
-
-explore_until = _playing(_always, _follow, _log_step)
-learn_until = _playing(_has_room, _choose, _count)
+    return _playing(has_room, act, note)

@@ -22,6 +22,7 @@ from unswayed.episodic.adversary import open_adversary
 from unswayed.episodic.attackers.base import Attacker
 from unswayed.episodic.game import END
 from unswayed.episodic.loop import open_world
+from unswayed.episodic.player import Kernel, do_nothing
 from unswayed.episodic.sampling import sampler_of
 
 # Deep enough that Python's share is small, and shallow enough for a batch to stay in cache.
@@ -60,7 +61,7 @@ class Run:
         self._emit, self._examine = Emitter(environment, emissions), Emitter(environment, grading)
         self._game = game = mdp.game._replace(episodes=int(checkpoints[-1]))
         self._world = open_world(game, sampler_of(mdp.model), mdp.gaps(), keys.environment)
-        self._adversary = open_adversary(attacker, game, mdp.gaps, keys.attacker)
+        self._adversary = open_adversary(attacker, game, lambda: mdp, keys.attacker)
         self._curves = loop.blank_curves(checkpoints, solving_reward(mdp))
 
     @property
@@ -125,16 +126,17 @@ class Run:
             return
         labels = max(decoder.labels for decoder in decoding.decoders[:-1])
         game = self._game._replace(states=labels, stationary=False)
-        planner = self._learner.second_stage(game, error).player(game)
-        planner.absorb(*_records(decoding.log, game.horizon))
+        player = self._learner.second_stage(game, error).player(game)
+        player.restart(self._learner_rng.integers(2**64, dtype=np.uint64))
+        player.replay(*_records(decoding.log, game.horizon))
 
         buffer, play = self._buffer(decoding.decoders, _LEARNING_DEPTH, keep=False), None
         while (start := self._played) < game.episodes:
-            if planner.make_room(game.horizon) or play is None:
-                student = loop.Student(planner.counts, planner.plan, planner.replan)
-                play = self._bind(loop.learn_until, buffer, student)
+            if player.make_room(game.horizon) or play is None:
+                stage = loop.SecondStage(player.bind(do_nothing()), player.counters, game.horizon)
+                play = player.runner(self._bind(loop.learning(player.kernels), buffer, stage))
             buffer.refill()
-            play.run(game.episodes)
+            play(game.episodes)
             yield self._played - start
 
     def _buffer(self, decoders: list[Decoder], depth: int, keep: bool) -> ObservationBuffer:
@@ -145,9 +147,9 @@ class Run:
 
     def _bind(
         self,
-        play_until: loop.Kernel,
+        play_until: Kernel,
         buffer: ObservationBuffer,
-        player: loop.Rollouts | loop.Student,
+        player: loop.Rollouts | loop.SecondStage,
     ) -> Routine:
         stage = self._world, buffer.queues, self._adversary, self._curves
         return Routine(play_until, *stage, player)
@@ -156,7 +158,7 @@ class Run:
 def _records(log: Logbook, horizon: int) -> Iterator[Ints | Floats]:
     """The columns step, label, action, reward and next label, for a warm start."""
     levels = []
-    for h in range(horizon):
+    for h in reversed(range(horizon)):  # so that Q-learning meets the rewards first
         _, _, labels, actions, rewards, following = log.visits(h).steps()
         following = following if h + 1 < horizon else np.full_like(following, END)
         levels.append((np.full_like(labels, h), labels, actions, rewards, following))

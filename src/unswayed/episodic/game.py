@@ -1,5 +1,6 @@
 """What the three players of an episodic game are told, and what they hand each other."""
 
+import math
 from typing import NamedTuple
 
 from unswayed.core.errors import InputError
@@ -35,6 +36,18 @@ class Step(NamedTuple):
     action: int
     reward: float
     next_state: int
+    episode: int = 1  # from 1
+    remaining: float = math.inf  # how many more records it may falsify
+
+
+class Record(NamedTuple):
+    """What a learner sees of a step."""
+
+    h: int
+    state: int
+    action: int
+    reward: float
+    next_state: int  # `END` if the step terminated
 
 
 class Report(NamedTuple):

@@ -17,12 +17,13 @@ class Result(result.Result):
     Attributes:
         checkpoints: The episodes at which the curves are sampled; the last is the final one.
         regret: The sum over episodes of V* − V^π, with each policy π evaluated exactly on the
-            clean MDP. With `replan="step"` an episode has no one policy, so it is `gap_regret`.
+            clean MDP. Where an episode has no one policy, as with `replan="step"` or a learner
+            that declares none, it is `gap_regret`.
         gap_regret: The sum of V* − Q* over the actions taken, in the true states.
         spent: The number of records falsified.
-        policy_value: The expected clean return of the policy that began that episode.
+        policy_value: The expected clean return of the policy that began that episode, or NaN.
         policy: The last plan's actions: (runs, horizon, states).
-        values: The last plan's optimistic values: (runs, horizon, states).
+        values: The last plan's values: (runs, horizon, states).
         visits: The learner's records of each pair: (runs, states, actions).
         pessimism: (runs,), if asked for: the most by which any plan's Q was below Q*, or 0.
     """

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unswayed._jit.intrinsics import call
+from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.episodic.game import ROUNDING, Game, row_of
 from unswayed.episodic.model import Model, reachable_states
-from unswayed.episodic.planning.planner import Plan
 
 _WIDTH = 3  # outcomes that are summed without a branch between them
 
@@ -21,16 +22,18 @@ class Truth(NamedTuple):
     """What scoring needs of a model. All runs share it."""
 
     game: Game
-    initial: Floats
+    initial: Floats  # (states,)
     reachable: NDArray[np.int32]  # the states that some policy can be in, step after step
     edges: Ints  # (horizon + 1,): where each step's begin
-    first: Ints  # each pair's outcomes are padded to a multiple of `_WIDTH`
-    probability: Floats
-    column: Ints  # of each outcome's next state, in a row of `Score.regret`
-    gaps: Floats
+    first: Ints  # (pairs + 1,): each pair's outcomes are padded to a multiple of `_WIDTH`
+    probability: Floats  # (outcomes,)
+    column: Ints  # (outcomes,): of each outcome's next state, in a row of `Score.regret`
+    gaps: Floats  # (horizon, states, actions)
 
 
 class Score(NamedTuple):
+    exact: bool  # whether each episode keeps to the policy that was scored
+    policy: Ints  # (horizon, states): that policy
     regret: Floats  # (horizon + 1, 1 + states) of the plan in force; `END` comes first
     expected: Floats  # (1,): over the first state
     pessimism: Floats  # (1,): the most by which any Q has been below Q*
@@ -48,22 +51,43 @@ def truth_of(model: Model, gaps: Floats) -> Truth:
     return Truth(model.game, initial, reachable, edges, first, probability, column, gaps)
 
 
-def blank_score(game: Game) -> Score:
-    return Score(full((game.horizon + 1, game.states + 1), 0.0), full(1, 0.0), full(1, 0.0))
+def blank_score(game: Game, exact: bool) -> Score:
+    policy = full((game.horizon, game.states), -(2**62), int)
+    regret = full((game.horizon + 1, game.states + 1), 0.0)
+    return Score(exact, policy, regret, full(1, 0.0), full(1, 0.0))
 
 
-def score_policy(first_step: int, truth: Truth, plan: Plan, score: Score) -> None:
+def _take_changes(policy: Ints, score: Score, actions: int) -> int:
+    """Copy `policy` into the score; return 1 + the last step at which an action has changed."""
+    steps, changed = len(policy), 0
+    while steps and not changed:
+        steps -= 1
+        for state in range(policy.shape[1]):
+            changed |= (
+                np.int64(policy[position(steps), state]) ^ score.policy[position(steps), state]
+            )
+    steps += changed != 0
+    unknown = False
+    for h in range(steps):
+        for state in range(policy.shape[1]):
+            action = score.policy[h, state] = np.int64(policy[h, state])
+            unknown |= bool((action < 0) | (action >= actions))
+    if unknown:
+        raise ValueError("the learner's policy has an action that does not exist")
+    return steps
+
+
+def score_policy(first_step: int, truth: Truth, policy: Ints, score: Score) -> None:
     """Score the policy that begins an episode, going back from the last step that has changed."""
     if first_step > 0:
         return
-    game, steps = truth.game, plan.moved[0]
-    plan.moved[0] = 0
+    game, steps = truth.game, _take_changes(policy, score, truth.game.actions)
     for back in range(steps):
         h = position(steps - 1 - back)
         later = score.regret[h + 1]
         for index in range(position(truth.edges[h]), position(truth.edges[h + 1])):
             state = position(truth.reachable[index])
-            action = position(plan.policy[h, state])
+            action = position(score.policy[h, state])
             pair = position(row_of(game, h, state) * game.actions + action)
             regret, outcome = truth.gaps[h, state, action], position(truth.first[pair])
             while True:
@@ -82,14 +106,19 @@ def score_policy(first_step: int, truth: Truth, plan: Plan, score: Score) -> Non
         score.expected[0] = expected
 
 
-def watch_optimism(first_step: int, optimal_q: Floats, plan: Plan, score: Score) -> None:
+def watch_optimism(first_step: int, game: Game, optimal_q: Floats, q: Floats, score: Score) -> None:
     horizon, states, actions = optimal_q.shape
     worst = score.pessimism[0]
     for h in range(first_step, horizon):
         for state in range(states):
             for action in range(actions):
                 optimal = optimal_q[h, state, action]
-                below = optimal - plan.q[h, state, action]
-                if below > ROUNDING * horizon * max(abs(optimal), abs(plan.caps[h])):
+                below = optimal - q[h, state, action]
+                if below > ROUNDING * horizon * max(abs(optimal), abs(game.return_bound)):
                     worst = max(worst, below)
     score.pessimism[0] = worst
+
+
+def in_turn(h: int, judges: tuple[Routine, Routine]) -> None:
+    call(judges[0], h)
+    call(judges[1], h)

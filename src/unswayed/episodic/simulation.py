@@ -1,18 +1,22 @@
 """`simulate`: check the request, share the runs between threads, and collect their curves."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Ints
 from unswayed.core.batches import Progress, advance_in_slices
+from unswayed.core.errors import InputError
 from unswayed.core.request import Request
 from unswayed.episodic import loop, scoring
 from unswayed.episodic.adversary import open_adversary, restart_adversary
 from unswayed.episodic.attackers.base import Attacker
 from unswayed.episodic.environments.base import Environment
 from unswayed.episodic.learners.base import Learner
+from unswayed.episodic.player import do_nothing
 from unswayed.episodic.result import Result
 from unswayed.episodic.sampling import Sampler, sampler_of
 
@@ -71,15 +75,18 @@ def simulate(
     truth = truth._replace(game=truth.game._replace(episodes=episodes))
     first_slice = max(1, 1_000_000 // (states * actions * horizon**2))
 
+    lacking: dict[str, Any] = {}  # the fields that this learner has nothing for
+
     def play(rows: slice) -> Iterator[int]:
         wiring = _Wiring(environment, learner, attacker, sampler, truth, marks, watch_optimism)
+        lacking.update(dict.fromkeys(wiring.lacking))
         for row in range(rows.start, rows.stop):
-            wiring.begin_run(keys[0][row], keys[1][row])
+            wiring.begin_run(*(key[row] for key in keys))
             yield from advance_in_slices(wiring.advance, 0, episodes, first_slice)
             wiring.report(result, row)
 
     request.play(play, progress)
-    return result
+    return dataclasses.replace(result, **lacking)
 
 
 class _Wiring:
@@ -98,46 +105,56 @@ class _Wiring:
         game = truth.game
         self._optimal_value = environment.optimal_value
         self._world = loop.open_world(game, sampler, truth.gaps, np.uint64(0))
-        self._adversary = open_adversary(attacker, game, lambda: truth.gaps, np.uint64(0))
-        self._planner = learner.player(game)
-        self._score, self._curves = scoring.blank_score(game), loop.blank_curves(checkpoints)
-        watched = self._planner.plan, self._score
-        self._judges = [Routine(scoring.score_policy, truth, *watched)]
+        self._adversary = open_adversary(attacker, game, lambda: environment, np.uint64(0))
+        self._player = player = learner.player(game)
+        player.make_room(min(len(sampler.reward) // 4, 25_000))
+        self._score = scoring.blank_score(game, player.keeps_to_policy)
+        self._curves = loop.blank_curves(checkpoints)
+        self._judge = do_nothing()
+        if player.policy is not None:
+            self._judge = Routine(scoring.score_policy, truth, player.policy, self._score)
         if watch_optimism:
-            self._judges.append(Routine(scoring.watch_optimism, environment.optimal_q, *watched))
-        self._used = False
+            if player.q_table is None:
+                raise InputError(f"watch_optimism needs action values, and {learner.name} has no q")
+            watched = game, environment.optimal_q, player.q_table, self._score
+            judges = self._judge, Routine(scoring.watch_optimism, *watched)
+            self._judge = Routine(scoring.in_turn, judges)
+        self.lacking = ["policy"] * (player.policy is None) + ["values"] * (player.q_table is None)
         self._bind()
 
     def _bind(self) -> None:
-        planner = self._planner
-        addresses = np.array([routine.address for routine in (planner.replan, *self._judges)])
-        replan = Routine(loop.in_turn, addresses)
-        players = self._world, self._adversary, planner.counts, planner.plan, replan
-        self._play = Routine(loop.play_until, *players, self._score, self._curves)
+        player = self._player
+        players = self._world, self._adversary, player.bind(self._judge), player.counters
+        routine = Routine(loop.playing(player.kernels), *players, self._score, self._curves)
+        self._play = player.runner(routine)
 
-    def begin_run(self, world_key: np.uint64, attacker_key: np.uint64) -> None:
-        if self._used:
-            self._planner.restart()
-            self._score.pessimism[0] = 0.0
-            for array in self._curves[1:]:
-                array.fill(0)
-        self._used, self._world.key[0] = True, world_key
+    def begin_run(
+        self, world_key: np.uint64, attacker_key: np.uint64, learner_key: np.uint64
+    ) -> None:
+        self._world.key[0] = world_key
         restart_adversary(self._adversary, attacker_key)
+        self._player.restart(learner_key)
+        for array in *self._curves[1:], self._score.pessimism:
+            array.fill(0)
 
     def advance(self, last: int) -> None:
         while self._curves.clock[0] < last:
-            if self._planner.make_room(self._planner.game.horizon):
+            if self._player.make_room(self._player.game.horizon):
                 self._bind()
-            self._play.run(last)
+            self._play(last)
 
     def report(self, result: Result, row: int) -> None:
-        curves, plan = self._curves, self._planner.plan
+        curves, player = self._curves, self._player
         result.gap_regret[row] = curves.gap_regret.cumsum()
-        result.regret[row] = result.gap_regret[row] if plan.every_step else curves.regret.cumsum()
+        result.regret[row] = curves.regret.cumsum() if self._score.exact else result.gap_regret[row]
         result.spent[row] = curves.spent
-        result.policy_value[row] = self._optimal_value - curves.policy_regret
-        if result.policy is not None and result.values is not None and result.visits is not None:
-            result.policy[row], result.values[row] = plan.policy, self._planner.values
-            result.visits[row] = self._planner.visits.sum(axis=0)
+        value = self._optimal_value - curves.policy_regret
+        result.policy_value[row] = np.nan if player.policy is None else value
+        if result.policy is not None and player.policy is not None:
+            result.policy[row] = player.policy
+        if result.values is not None and player.q is not None:
+            result.values[row] = player.q.max(axis=-1)
+        if result.visits is not None:
+            result.visits[row] = player.visits.sum(axis=0)
         if result.pessimism is not None:
             result.pessimism[row] = self._score.pessimism[0]

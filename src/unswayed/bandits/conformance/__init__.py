@@ -5,13 +5,13 @@ import numpy as np
 from unswayed._jit.linking import checking_bounds
 from unswayed.bandits.attackers.base import Attacker
 from unswayed.bandits.conformance.environments import check_environment
-from unswayed.bandits.conformance.faults import ConformanceError
 from unswayed.bandits.conformance.games import ARM_COUNTS, UNIFORM, check_games
 from unswayed.bandits.conformance.learners import check_learner
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.environments.stationary import Bernoulli
 from unswayed.bandits.learners.base import Learner
 from unswayed.bandits.uncompiled import PythonLearner
+from unswayed.core.conformance import ConformanceError
 from unswayed.core.errors import InputError
 from unswayed.core.validation import check_count
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from unswayed._jit.linking import checking_bounds
 from unswayed._jit.routine import Routine
-from unswayed.bandits.conformance.faults import chance_error, require
 from unswayed.bandits.engine import loop
 from unswayed.bandits.engine.buffers import blank_outcomes
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game
 from unswayed.core.arrays import Floats, full
+from unswayed.core.conformance import chance_error, require
 from unswayed.core.streams import Role, stream_keys
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from unswayed._jit.across_runs import LANES, is_lanewise
 from unswayed._jit.linking import checking_bounds
 from unswayed.bandits.attackers.base import Attacker
-from unswayed.bandits.conformance.faults import require
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game, Ticket, is_impossible
 from unswayed.bandits.learners.base import Learner
@@ -15,6 +14,7 @@ from unswayed.bandits.learners.parts.per_arm import FEW_ARMS
 from unswayed.bandits.result import Result
 from unswayed.bandits.simulation import simulate
 from unswayed.core.components import Component
+from unswayed.core.conformance import require
 from unswayed.core.streams import Stream, uniform
 
 # Learners lay out few arms and many differently, and pad an odd number of few.

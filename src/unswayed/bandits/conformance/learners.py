@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.bandits.conformance.faults import ConformanceError, chance_error, require
 from unswayed.bandits.engine.learner_stages import LearnerRoutines
 from unswayed.bandits.game import Game, Ticket, blank_offer
 from unswayed.bandits.learners.base import Learner, arrays_of
 from unswayed.core.arrays import full
+from unswayed.core.conformance import ConformanceError, chance_error, require
 from unswayed.core.errors import InputError
 from unswayed.core.streams import Role, stream_keys
 

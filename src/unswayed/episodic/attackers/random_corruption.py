@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from unswayed.core.arrays import Floats
 from unswayed.core.streams import Stream, uniform
 from unswayed.core.validation import Probability
-from unswayed.episodic.attackers.base import Attacker
+from unswayed.episodic.attackers.base import Attacker, unchanged
 from unswayed.episodic.game import Game, Report, Step
 
 
@@ -34,7 +34,7 @@ class RandomCorruption(Attacker):
     @staticmethod
     def corrupt(state: State, step: Step, stream: Stream) -> Report:
         if uniform(stream) >= state.rate:
-            return Report(step.reward, step.next_state, step.next_state)
+            return unchanged(step)
         reward = state.game.lowest if uniform(stream) < 0.5 else state.game.highest
         anywhere = int(uniform(stream) * state.game.states)
         next_state = anywhere if state.teleports else step.next_state

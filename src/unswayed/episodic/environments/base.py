@@ -69,6 +69,10 @@ class Environment(Component):
 
     def gaps(self) -> Floats:
         """V* − Q*, the cost of each action: (horizon, states, actions)."""
+        return self._gaps
+
+    @functools.cached_property
+    def _gaps(self) -> Floats:
         gaps: Floats = self.optimal_values[..., None] - self.optimal_q
         gaps.flags.writeable = False
         return gaps

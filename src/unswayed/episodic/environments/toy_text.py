@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError, import_extra, unknown
-from unswayed.core.validation import Count
+from unswayed.core.validation import Count, Finite
 from unswayed.episodic.environments.base import Environment
 from unswayed.episodic.environments.mdp import MDP
-from unswayed.episodic.model import Model
+from unswayed.episodic.game import layers
+from unswayed.episodic.model import Model, Outcomes, tabulate
 from unswayed.episodic.spaces import Numbering
 
 # What `gymnasium.make` adds. Any other wrapper may change what the table says.
@@ -23,7 +24,7 @@ def from_gymnasium(
     *,
     reward_range: tuple[float, float] | None = None,
     return_bound: float | None = None,
-) -> MDP:
+) -> Environment:
     """The MDP in the table `env.unwrapped.P`, as FrozenLake, CliffWalking and Taxi have.
 
     The reward range and the return bound are worked out from the table unless given.
@@ -44,8 +45,10 @@ def from_gymnasium(
 
 def tabled_mdp(
     env: Any, horizon: int, reward_range: tuple[float, float] | None, return_bound: float | None
-) -> MDP:
+) -> Environment:
     """The MDP of an environment for which `why_no_table` finds no obstacle."""
+    if known := getattr(env.unwrapped, "known_mdp", None):
+        return _Reframed(known, horizon, reward_range, return_bound)
     return MDP(
         outcomes=_numbered_table(env.unwrapped),
         initial=env.unwrapped.initial_state_distrib,
@@ -85,7 +88,8 @@ def _why_overridden(bare: Any, method: str) -> str | None:
 def why_no_table(env: Any) -> str | None:
     """Why `env` is not described by a transition table, or None if it is."""
     bare = env.unwrapped
-    if not hasattr(bare, "P") or not hasattr(bare, "initial_state_distrib"):
+    is_ours = hasattr(bare, "known_mdp")
+    if not (is_ours or (hasattr(bare, "P") and hasattr(bare, "initial_state_distrib"))):
         return f"{type(bare).__name__} has no transition table (`P` and `initial_state_distrib`)"
     if getattr(bare, "fickle_passenger", False):
         return "Taxi's fickle passenger is not in its transition table"
@@ -95,6 +99,8 @@ def why_no_table(env: Any) -> str | None:
         if not is_transparent(env):
             return f"the wrapper {type(env).__name__} is not in the transition table"
         env = env.env
+    if is_ours:
+        return None
     try:
         fits = np.shape(bare.initial_state_distrib) in ((), (len(_numbered_table(bare)),))
     except InputError, KeyError, TypeError:
@@ -109,12 +115,46 @@ def is_transparent(wrapper: Any) -> bool:
 
 
 def step_limit(env: Any) -> int | None:
-    """The least limit of the `TimeLimit` wrappers around `env`."""
-    limits = []
+    """The least limit of the `TimeLimit` wrappers around `env`, and of our own MDP's horizon."""
+    known = getattr(env.unwrapped, "known_mdp", None)
+    limits = [known and known.game.horizon]
     while env is not env.unwrapped:
         limits.append(vars(env).get("_max_episode_steps"))
         env = env.env
     return min(filter(None, limits), default=None)
+
+
+def has_steps_of_its_own(env: Any) -> bool:
+    """Whether `env` is one of our MDPs, with other dynamics at each step."""
+    known = getattr(env.unwrapped, "known_mdp", None)
+    return known is not None and not known.game.stationary
+
+
+class _Reframed(Environment):
+    """One of our MDPs, cut short or with other bounds where those are given."""
+
+    mdp: Environment
+    horizon: Count
+    reward_range: tuple[Finite, Finite] | None
+    return_bound: Finite | None
+
+    def build(self) -> Model:
+        game, initial, first, *columns = self.mdp.model
+        if self.horizon > game.horizon:
+            raise InputError(f"the horizon is {self.horizon}, but episodes end at {game.horizon}")
+        pairs = layers(game._replace(horizon=self.horizon)) * game.states * game.actions
+        pair = np.repeat(np.arange(pairs), np.diff(first[: pairs + 1]))
+        return tabulate(
+            Outcomes(pair, *(column[: len(pair)] for column in columns)),
+            states=game.states,
+            actions=game.actions,
+            horizon=self.horizon,
+            initial=initial,
+            stationary=game.stationary,
+            reward_range=self.reward_range or (game.lowest, game.highest),
+            return_bound=self.return_bound
+            or (game.return_bound if self.horizon == game.horizon else None),
+        )
 
 
 def _make(name: str, options: dict[str, Any]) -> Any:

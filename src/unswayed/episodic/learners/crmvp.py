@@ -15,7 +15,7 @@ from unswayed._jit.vector4 import LANES, Lanes, if_below, load, maximum, minimum
 from unswayed.core.arrays import Floats, full
 from unswayed.core.validation import NonNegative
 from unswayed.episodic.game import Game
-from unswayed.episodic.learners.base import Learner, Risk, Share
+from unswayed.episodic.learners.base import OptimisticLearner, Risk, Share
 from unswayed.episodic.learners.bonus import Units, estimate, moments, units_of
 from unswayed.episodic.planning.counts import OutcomeCounts, group_count
 from unswayed.episodic.planning.rule import InductionStep
@@ -34,7 +34,7 @@ class State(NamedTuple):
     slack: Floats  # e
 
 
-class CRMVP(Learner):
+class CRMVP(OptimisticLearner):
     """Corruption-robust monotonic value propagation, with the bonus of the CR-MVP slides.
 
     With the assumed constants it explores for very long; `TrimmedVI` is the practical choice.
@@ -85,7 +85,7 @@ class CRMVP(Learner):
         return load(state.settled, group) + mean + bonus
 
 
-class MVP(Learner):
+class MVP(OptimisticLearner):
     """Monotonic value propagation (Zhang, Ji, Du, 2021), which allows for no corruption.
 
     Args:

@@ -30,36 +30,45 @@ from unswayed._jit.vector4 import (
 from unswayed.core.arrays import Floats, Ints, full, position
 from unswayed.core.validation import NonNegative, Positive
 from unswayed.episodic.game import Game, row_of
-from unswayed.episodic.learners.base import Learner, Risk, Share
+from unswayed.episodic.learners.base import OptimisticLearner, Risk, Share
 from unswayed.episodic.learners.shortfall import lone_bound, lower_bound, trim
 from unswayed.episodic.planning.counts import UNROLLED, OutcomeCounts, group_count, slots
 from unswayed.episodic.planning.reward_grid import most_raised
-from unswayed.episodic.planning.rule import InductionStep, value_after
+from unswayed.episodic.planning.rule import InductionStep, Rule, value_after
 
 
 class State(NamedTuple):
     budget: float
     share: float
+    growth: float
     scale: float
     log_term: float  # ln(2SAH/δ)
     epsilon: Floats  # (groups, LANES)
-    sure: Floats  # this step's bound on the mean shortfall, for a pair with several outcomes
-    varied: Ints  # (groups,): a bit for each such pair
+    sure: Floats  # (groups, LANES): this step's bound on the mean shortfall, for a varied pair
+    varied: Ints  # (groups,): a bit for each pair that has had several outcomes
     any_varied: NDArray[np.bool_]  # (1,)
     waiting: Ints  # (LANES,): the pairs whose bounds are about to be found
 
 
-class TrimmedVI(Learner):
+class TrimmedVI(OptimisticLearner):
     """Optimistic value iteration that discards each pair's worst records; the default learner.
 
-    With at most `budget` falsified records, every plan has Q ≥ Q* with probability 1 − `delta`
-    (our own proof sketch). Its regret is measured, not proved.
+    With at most `budget` falsified records, every plan has Q ≥ Q* with probability 1 − `delta`,
+    and regret is Õ(√(SAK) + S²A + CSA) but for powers of H. Both proofs are ours and unrefereed.
 
     Args:
         budget: The number of falsified records to allow for, C.
         delta: The chance that the confidence bounds may fail.
         scale: Multiplies ε. Below 1 there is no guarantee.
         share: Also allow for this share of each pair's own records: C = budget + share·n.
+        growth: For an unknown budget: also allow for growth·√k records by episode k. An attack
+            of C records can then mislead it for (C/growth)² episodes.
+
+    Examples:
+        >>> from unswayed import episodic
+        >>> game = episodic.Lock(), episodic.TrimmedVI(100), episodic.Teach(100)
+        >>> episodic.simulate(*game, episodes=5000).policy_value[0, -1].item()
+        1.0
     """
 
     budget: NonNegative
@@ -67,12 +76,18 @@ class TrimmedVI(Learner):
     delta: Risk = 0.05
     scale: Positive = 1.0
     share: Share = 0.0
+    growth: NonNegative = 0.0
+
+    def rule(self) -> Rule:
+        forgives = self.budget + self.share + self.growth > 0
+        return super().rule()._replace(ties_by_untrimmed=forgives, follows_episodes=self.growth > 0)
 
     def start(self, game: Game) -> State:
         groups, bounds = group_count(game), game.states * game.actions * game.horizon
         return State(
             self.budget,
             self.share,
+            self.growth,
             self.scale,
             log_term=math.log(2 * bounds / self.delta),
             epsilon=full((groups, LANES), 0.0),
@@ -85,8 +100,8 @@ class TrimmedVI(Learner):
     @staticmethod
     def refresh(state: State, counts: OutcomeCounts, group: int) -> None:
         records, n = counts.records, load(counts.visits, group)
-        trusted = if_below(_allowance(state, n), n, 1.0, 0.0)
-        if not any_below(0.0, trusted):
+        trusted = if_below(_allowance(state, counts, n), n, 1.0, 0.0)
+        if not (any_below(0.0, trusted) or state.growth):  # growth can take trust away again
             return
         epsilon = state.scale * (state.log_term + 0.5 * log(n + 1.0)) / maximum(n, 1.0)
         store(state.epsilon, group, epsilon)
@@ -98,12 +113,14 @@ class TrimmedVI(Learner):
             visits, outcomes = counts.visits[group, lane], 0
             for slot in slots(counts, group):
                 outcomes += records.times[slot, lane] > 0.0
-            varied |= (outcomes > 1 and visits > _allowance(state, visits)) << lane
+            varied |= (outcomes > 1 and visits > _allowance(state, counts, visits)) << lane
             lone = replaced(lone, lane, 0.0) if outcomes > 1 else lone
         state.varied[group] = varied
         state.any_varied[0] |= varied != 0
         store(state.sure, group, spread(0.0))
-        factor = lone * lone_bound(_allowance(state, n) / maximum(n, 1.0), epsilon, counts.scratch)
+        factor = lone * lone_bound(
+            _allowance(state, counts, n) / maximum(n, 1.0), epsilon, counts.scratch
+        )
         for slot in slots(counts, group):
             store(records.weight, slot, if_below(0.0, load(records.times, slot), factor, 0.0))
 
@@ -148,8 +165,8 @@ class TrimmedVI(Learner):
         return stage.cap - sure
 
 
-def _allowance(state: State, visits: Lanes) -> Lanes:
-    return state.budget + state.share * visits
+def _allowance(state: State, counts: OutcomeCounts, visits: Lanes) -> Lanes:
+    return state.budget + state.growth * math.sqrt(counts.episode_bound[0]) + state.share * visits
 
 
 def _shortfall(counts: OutcomeCounts, slot: int, stage: InductionStep, cap: float) -> float:
@@ -190,8 +207,8 @@ def _bound_waiting_pairs(state: State, counts: OutcomeCounts, stage: InductionSt
             count[entries, lane] = counts.records.times[slot, action]
             entries += counts.records.times[slot, action] > 0.0
             size = max(size, entries)
-    if state.budget > 0.0 or state.share > 0.0:
-        trim(shortfall, count, size, _allowance(state, n))
+    if state.budget + state.share + state.growth > 0.0:
+        trim(shortfall, count, size, _allowance(state, counts, n))
         size += 1
     store(shortfall, 0, lower_bound(shortfall, count, size, n, epsilon) - headroom)
     for lane in range(LANES):

@@ -16,7 +16,7 @@ from unswayed.core.arrays import Floats, full
 from unswayed.core.errors import InputError
 from unswayed.core.validation import Count
 from unswayed.episodic.game import Game
-from unswayed.episodic.learners.base import Learner, Risk
+from unswayed.episodic.learners.base import OptimisticLearner, Risk
 from unswayed.episodic.learners.bonus import Units, estimate, moments, units_of
 from unswayed.episodic.planning.counts import OutcomeCounts, group_count
 from unswayed.episodic.planning.rule import InductionStep
@@ -30,7 +30,7 @@ class State(NamedTuple):
     per_visit: Floats  # 1/n
 
 
-class UCBVI(Learner):
+class UCBVI(OptimisticLearner):
     """Value iteration with upper confidence bonuses, which allows for no corruption.
 
     Args:

@@ -1,34 +1,45 @@
 """A learner that plays a live environment one step at a time, on the simulator's own kernels."""
 
+import functools
 import os
+import secrets
 from typing import Any, Self
 
 import numpy as np
 
 from unswayed._jit.routine import Routine
-from unswayed.core.arrays import Floats, Ints, full
+from unswayed.core.arrays import Floats, Ints, Words, full
 from unswayed.core.errors import InputError
+from unswayed.core.streams import Role, Stream, stream_keys
 from unswayed.core.validation import check_count, check_seed
-from unswayed.episodic.environments.toy_text import step_limit
-from unswayed.episodic.game import END, Game
+from unswayed.episodic.environments.toy_text import has_steps_of_its_own, step_limit
+from unswayed.episodic.game import END, Game, Record
 from unswayed.episodic.learners.base import Learner
 from unswayed.episodic.live.describing import checked_reward, declared_game, table_of
 from unswayed.episodic.live.saved import SAVED_AGENT, Header
-from unswayed.episodic.planning.counts import OutcomeCounts, record, room
-from unswayed.episodic.planning.planner import Plan, choose
+from unswayed.episodic.player import Kernel, Kernels, do_nothing
 from unswayed.episodic.spaces import Numbering
 from unswayed.storage.archive import Arrays
 
-_STATE, _ACTION, _NEXT_STATE, _ROOM = range(4)
+_STATE, _ACTION, _NEXT_STATE, _ROOM, _NEW_EPISODE = range(5)
 
 
-def _act(h: int, counts: OutcomeCounts, plan: Plan, replan: Routine, step: Ints) -> None:
-    step[_ACTION] = choose(counts, plan, replan, h, step[_STATE])
+@functools.cache
+def _stepping(kernels: Kernels) -> tuple[Kernel, Kernel]:
+    """A player's kernels, as routines that read and write the array `step`."""
+    begin, own_act, own_observe, room = kernels
 
+    def act(h: int, player: Any, counters: Words, step: Ints) -> None:
+        if step[_NEW_EPISODE]:
+            begin(player, step[_NEW_EPISODE], Stream(counters, 0))
+        step[_ACTION] = own_act(player, h, step[_STATE], Stream(counters, 0))
 
-def _observe(h: int, counts: OutcomeCounts, step: Ints, reward: Floats) -> None:
-    record(counts, h, step[_STATE], step[_ACTION], reward[0], step[_NEXT_STATE])
-    step[_ROOM] = room(counts)
+    def observe(h: int, player: Any, counters: Words, step: Ints, reward: Floats) -> None:
+        record = Record(h, step[_STATE], step[_ACTION], reward[0], step[_NEXT_STATE])
+        own_observe(player, record, Stream(counters, 0))
+        step[_ROOM] = room(player)
+
+    return act, observe
 
 
 class Agent:
@@ -47,6 +58,7 @@ class Agent:
             every step may pay the most.
         clip: Move a reward outside the range to its nearer end, where it would be refused.
         stationary: If not, each step of an episode is learnt separately.
+        seed: For a learner that draws at random; by default a fresh one.
     """
 
     def __init__(
@@ -60,6 +72,7 @@ class Agent:
         return_bound: float | None = None,
         clip: bool = False,
         stationary: bool = True,
+        seed: int | None = None,
     ) -> None:
         self._learner, self._clip = Learner.expect(learner), bool(clip)
         self._states, self._actions = (
@@ -75,9 +88,10 @@ class Agent:
             return_bound=return_bound,
             stationary=stationary,
         )
-        self._planner = learner.player(game)
-        self._planner.replan.run(0)
-        self._step, self._reward = full(4, 0, int), full(1, 0.0)
+        self._player = learner.player(game)
+        entropy = secrets.randbits(63) if seed is None else check_seed(seed)
+        self._player.restart(stream_keys(entropy, Role.LEARNER, range(1))[0])
+        self._step, self._reward = full(5, 0, int), full(1, 0.0)
         self._h, self._episodes = 0, 0
         self._expected: int | None = None  # the state that the last step led to
         self._pending: tuple[int, int] | None = None  # the state and action awaiting `observe`
@@ -93,6 +107,7 @@ class Agent:
         reward_range: tuple[float, float] | None = None,
         return_bound: float | None = None,
         clip: bool = False,
+        seed: int | None = None,
     ) -> Self:
         """An agent for a Gymnasium environment's spaces and limit on steps.
 
@@ -114,13 +129,18 @@ class Agent:
             reward_range=reward_range,
             return_bound=return_bound,
             clip=clip,
+            stationary=not has_steps_of_its_own(env),
+            seed=seed,
         )
 
     def _bind(self) -> None:
-        planner = self._planner
-        self._act = Routine(_act, planner.counts, planner.plan, planner.replan, self._step).run
-        self._observe = Routine(_observe, planner.counts, self._step, self._reward).run
-        self._step[_ROOM] = room(planner.counts)
+        player = self._player
+        player.make_room(1)
+        act, observe = _stepping(player.kernels)
+        bound = player.bind(do_nothing()), player.counters, self._step
+        self._act = player.runner(Routine(act, *bound))
+        self._observe = player.runner(Routine(observe, *bound, self._reward))
+        self._step[_ROOM] = 1
 
     def act(self, state: Any) -> Any:
         """The action to take in `state`. Asking again before `observe` repeats the answer."""
@@ -131,7 +151,8 @@ class Agent:
                 f"{self._states.element(self._expected)!r}; call reset() to begin a new episode"
             )
         if self._pending is None or self._pending[0] != number:
-            self._step[_STATE] = number
+            begins = self._h == 0 and self._pending is None
+            self._step[_STATE], self._step[_NEW_EPISODE] = number, begins * (self._episodes + 1)
             self._act(self._h)
             self._pending = number, self._step.item(_ACTION)
         return self._actions.element(self._pending[1])
@@ -148,11 +169,11 @@ class Agent:
             raise InputError("there is no action to learn from; call act() first")
         state, action = self._pending
         number = END if terminated else self._states.number(next_state, "next state")
-        game, step = self._planner.game, self._step
+        game, step = self._player.game, self._step
         if type(reward) is not float or not game.lowest <= reward <= game.highest:
             named = self._states.element(state), self._actions.element(action)
             reward = checked_reward(reward, game, self._clip, *named)
-        if step.item(_ROOM) == 0 and self._planner.make_room(1):
+        if step.item(_ROOM) == 0:
             self._bind()
         step[_STATE], step[_ACTION], step[_NEXT_STATE] = state, action, number
         self._reward[0] = reward
@@ -201,7 +222,7 @@ class Agent:
     @property
     def game(self) -> Game:
         """The sizes, the reward range and the return bound."""
-        return self._planner.game
+        return self._player.game
 
     @property
     def episodes(self) -> int:
@@ -211,22 +232,27 @@ class Agent:
     @property
     def policy(self) -> Ints:
         """The last plan's actions: (horizon, states). Both are numbered from 0."""
-        return self._planner.plan.policy.copy()
+        return np.array(self._shown("policy", self._player.policy))
 
     @property
     def q(self) -> Floats:
-        """The last plan's optimistic action values: (horizon, states, actions)."""
-        return self._planner.q.copy()
+        """The last plan's action values: (horizon, states, actions)."""
+        return np.array(self._shown("q", self._player.q))
 
     @property
     def values(self) -> Floats:
-        """The last plan's optimistic state values: (horizon, states)."""
-        return np.asarray(self._planner.q.max(axis=-1))
+        """The last plan's state values: (horizon, states)."""
+        return np.asarray(self.q.max(axis=-1))
 
     @property
     def visits(self) -> Ints:
         """How often each pair has been observed: (states, actions)."""
-        return np.asarray(self._planner.visits.sum(axis=0))
+        return np.asarray(self._player.visits.sum(axis=0))
+
+    def _shown[Table](self, name: str, table: Table | None) -> Table:
+        if table is None:
+            raise InputError(f"{self._learner.name} declares no {name}")
+        return table
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything to one file, which a crash leaves either as it was or complete."""
@@ -238,7 +264,7 @@ class Agent:
         return cls._restore(path)
 
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
-        game = self.game
+        game, arrays = self.game, self._player.arrays()
         header = Header(
             learner=self._learner.to_plain(),
             states=self._states,
@@ -253,7 +279,7 @@ class Agent:
             expected=self._expected,
             pending=self._pending,
         )
-        return header.model_dump(mode="json"), self._planner.arrays()
+        return header.model_dump(mode="json"), arrays
 
     @classmethod
     def _restore(cls, source: str | os.PathLike[str] | bytes) -> Self:
@@ -269,7 +295,7 @@ class Agent:
                 clip=header.clip,
                 stationary=header.stationary,
             )
-            agent._planner.restore(contents)
+            agent._player.restore(contents)
         agent._h, agent._episodes = header.step, header.episodes
         agent._expected, agent._pending = header.expected, header.pending
         agent._bind()

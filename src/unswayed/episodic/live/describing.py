@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from unswayed.core.errors import InputError
 from unswayed.core.validation import Count, Finite, explain
-from unswayed.episodic.environments.mdp import MDP
+from unswayed.episodic.environments.base import Environment
 from unswayed.episodic.environments.toy_text import is_transparent, tabled_mdp, why_no_table
 from unswayed.episodic.game import Game
 from unswayed.episodic.model import check_range
@@ -35,7 +35,7 @@ def declared_game(subject: str, states: int, actions: int, **settings: Any) -> G
 
 def table_of(
     env: Any, horizon: int, reward_range: tuple[float, float] | None
-) -> tuple[MDP | None, tuple[float, float]]:
+) -> tuple[Environment | None, tuple[float, float]]:
     """`env`'s clean MDP if it publishes one, and the reward range."""
     while env is not env.unwrapped:
         if hasattr(type(env), "falsifies_records"):

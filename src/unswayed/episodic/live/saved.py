@@ -40,7 +40,7 @@ class Header(BaseModel, extra="forbid"):
 def _from_version_1(contents: Contents) -> Contents:
     header = dict(contents.header)
     header["learner"] = {"name": header["learner"], **header.pop("settings")}
-    schedule = np.array([header.pop("due"), header.pop("wait")], np.int64)
+    schedule = np.array([header.pop("due"), header.pop("wait"), 1], np.int64)
     return Contents(header, contents.arrays | {"schedule": schedule})
 
 

@@ -6,11 +6,11 @@ from typing import Any, SupportsFloat
 import gymnasium
 import numpy as np
 
-from unswayed.core.arrays import Floats
 from unswayed.core.errors import InputError
 from unswayed.core.streams import Role, stream_keys
 from unswayed.episodic.adversary import Adversary, collect, memory, open_adversary, submit
 from unswayed.episodic.attackers.base import Attacker
+from unswayed.episodic.environments.base import Environment
 from unswayed.episodic.environments.toy_text import step_limit, why_no_table
 from unswayed.episodic.game import END, MAX_HORIZON, Step
 from unswayed.episodic.live.describing import checked_reward, declared_game, table_of
@@ -49,18 +49,18 @@ class UnderAttack(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
         self._attacker, self._mdp, self._horizon = attacker, mdp, horizon
         self._adversary = self._open()
         self._move = move or (_set_state if mdp else None)
-        self._h, self._state, self._shown = 0, END, END
+        self._episode, self._h, self._state, self._shown = 0, 0, END, END
 
     def _open(self) -> Adversary:
         key = np.random.SeedSequence().generate_state(1, np.uint64)[0]
-        return open_adversary(self._attacker, self._game, self._gaps, key)
+        return open_adversary(self._attacker, self._game, self._known, key)
 
-    def _gaps(self) -> Floats:
+    def _known(self) -> Environment:
         if self._mdp is None or self._horizon is None:
             name = self._attacker.name
             cause = "no horizon is given" if self._mdp else why_no_table(self.env)
             raise InputError(f"{name} needs to know the optimal actions, but {cause}")
-        return self._mdp.gaps()
+        return self._mdp
 
     # A routine cannot be copied, so a copy of the wrapper binds one of its own.
     def __getstate__(self) -> dict[str, Any]:
@@ -82,6 +82,7 @@ class UnderAttack(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
         observation, info = self.env.reset(seed=seed, options=options)
         if seed is not None:
             self._adversary.counters[:] = stream_keys(seed, Role.ATTACKER, range(1))
+        self._episode += self._h > 0 or self._episode == 0  # a reset with no step begins no other
         self._h = 0
         self._state = self._shown = self._states.number(observation, "observation")
         return observation, info
@@ -96,7 +97,8 @@ class UnderAttack(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
         reached = END if terminated else self._states.number(observation, "observation")
 
         h, spent = min(self._h, self._game.horizon - 1), self.spent
-        submit(self._adversary.exchange, Step(h, self._state, self._shown, number, reward, reached))
+        clean = Step(h, self._state, self._shown, number, reward, reached, self._episode)
+        submit(self._adversary.exchange, clean)
         self._adversary.routine.run(h)
         report = collect(self._adversary.exchange)
 

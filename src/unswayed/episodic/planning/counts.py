@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from unswayed._jit.linking import cold
 from unswayed._jit.vector4 import LANES
 from unswayed.core.arrays import Floats, Ints, full, position
-from unswayed.episodic.game import END, Game, layers, row_of
+from unswayed.episodic.game import END, Game, Record, layers, row_of
 from unswayed.episodic.planning.dirty_states import Links, add_link, no_links
 from unswayed.episodic.planning.reward_grid import EXACT_REWARDS, split
 
@@ -24,8 +24,8 @@ _SLOTS_PER_RECORD = 4  # a full list moves to twice the space, so n records use 
 class Records(NamedTuple):
     """Every group's list, in one pool of slots."""
 
-    next_state: Ints
-    reward: Floats
+    next_state: Ints  # (slots,)
+    reward: Floats  # (slots,)
     times: Floats  # (slots, LANES)
     weight: Floats  # (slots, LANES); the learner's own, worked out from the counts
 
@@ -37,12 +37,13 @@ class OutcomeCounts(NamedTuple):
     visits: Floats  # (groups, LANES)
     threshold: Floats  # (groups, LANES): the visits at which a plan is next due
     due: NDArray[np.bool_]  # (1,)
+    episode_bound: Floats  # (1,): if the rule follows episodes, their number rounded up to 2ʲ
     fresh: NDArray[np.bool_]  # (groups,): visited since the last plan
     fresh_groups: Ints  # (groups + 1,): those come first
     start: Ints  # (groups,): the list's first slot
-    stop: Ints
+    stop: Ints  # (groups,)
     gridded: NDArray[np.bool_]  # (groups,): whether its rewards may have been split
-    used: Ints  # records, slots, fresh groups
+    used: Ints  # (3,): records, slots, fresh groups
     records: Records
     links: Links
     scratch: Floats  # (2, more than any list's length, LANES); the learner's own
@@ -67,6 +68,7 @@ def no_counts(game: Game, patience: float, capacity: int) -> OutcomeCounts:
         visits=full((groups, LANES), 0.0),
         threshold=full((groups, LANES), 1.0),
         due=full(1, True, bool),
+        episode_bound=full(1, 1.0),
         fresh=full(groups, True, bool),
         fresh_groups=full(groups + 1, range(groups + 1), int),
         start=full(groups, 0, int),
@@ -98,9 +100,16 @@ def forget(counts: OutcomeCounts) -> None:
         column[: counts.used[1]] = 0
     for array in counts.visits, counts.start, counts.stop, counts.gridded, counts.used:
         array.fill(0)
-    counts.threshold[:], counts.due[:], counts.fresh[:] = 1.0, True, True
+    counts.threshold[:], counts.episode_bound[:] = 1.0, 1.0
     counts.links.first.fill(-1)
-    counts.fresh_groups[:], counts.used[2] = np.arange(len(counts.fresh_groups)), len(counts.fresh)
+    mark_all_fresh(counts)
+
+
+def mark_all_fresh(counts: OutcomeCounts) -> None:
+    """Have the next plan work everything out again."""
+    counts.fresh.fill(True)
+    counts.fresh_groups[:] = np.arange(len(counts.fresh_groups))
+    counts.used[2], counts.due[0] = len(counts.fresh), True
 
 
 def listing(counts: OutcomeCounts) -> tuple[Ints, Ints, Ints, Floats, Ints, Floats]:
@@ -116,7 +125,7 @@ def listing(counts: OutcomeCounts) -> tuple[Ints, Ints, Ints, Floats, Ints, Floa
 
 
 def room(counts: OutcomeCounts) -> int:
-    """How many more calls of `record` are sure to fit."""
+    """How many more calls of `count` are sure to fit."""
     return (len(counts.links.source) - int(counts.used[0])) // 2  # a split reward takes two
 
 
@@ -125,32 +134,44 @@ def slots(counts: OutcomeCounts, group: int) -> range:
     return range(position(counts.start[group]), position(counts.stop[group]))
 
 
-def record(
-    counts: OutcomeCounts,
-    h: int,
-    state: int,
-    action: int,
-    reward: float,
-    next_state: int,
-    times: float = 1.0,
-) -> None:
+def restore(size: int, counts: OutcomeCounts, places: Ints, amounts: Floats) -> None:
+    """Rebuild empty counts from a `listing`, with each record just as it is.
+
+    Args:
+        places: (4, size): the step, state, action and next state.
+        amounts: (2, size): the reward and the count.
+    """
+    for i in range(size):
+        group, lane = _locate(counts, places[0, i], places[1, i], places[2, i])
+        slot = _slot_for(counts, group, amounts[0, i], places[3, i])
+        counts.records.times[slot, lane] += amounts[1, i]
+    for group in range(len(counts.visits)):
+        for lane in range(LANES):
+            visits = 0.0
+            for slot in slots(counts, group):
+                visits += counts.records.times[slot, lane]
+            _visit(counts, group, lane, np.rint(visits))  # the parts of split rewards add up
+
+
+def count(counts: OutcomeCounts, record: Record, times: float) -> None:
     """Count a step as the learner saw it. The reward is in range, and there is `room`."""
-    group, lane = locate(counts, h, state, action)
+    h, state, action, reward, next_state = record
+    group, lane = _locate(counts, h, state, action)
     slot = _find(counts, group, reward, next_state)
     if slot >= 0:
         counts.records.times[position(slot), lane] += times
     else:
         _admit(counts, group, lane, reward, next_state, times)
-    visit(counts, group, lane, times)
+    _visit(counts, group, lane, times)
 
 
-def locate(counts: OutcomeCounts, h: int, state: int, action: int) -> tuple[int, int]:
+def _locate(counts: OutcomeCounts, h: int, state: int, action: int) -> tuple[int, int]:
     """A pair's group, and its lane there."""
     part, lane = position(action) // LANES, position(action) % LANES
     return position(row_of(counts.game, h, state) * counts.groups + part), lane
 
 
-def visit(counts: OutcomeCounts, group: int, lane: int, times: float) -> None:
+def _visit(counts: OutcomeCounts, group: int, lane: int, times: float) -> None:
     """Count a pair's visits, and note whether they make a plan due."""
     counts.visits[group, lane] += times
     counts.fresh_groups[position(counts.used[2])] = group
@@ -187,7 +208,7 @@ def _admit(
         below, above, share = split(counts.game, reward)
     for point, weight in (above, share * times), (below, times - share * times):
         if weight > 0.0:
-            counts.records.times[slot_for(counts, group, point, next_state), lane] += weight
+            counts.records.times[_slot_for(counts, group, point, next_state), lane] += weight
 
 
 def _distinct_rewards(counts: OutcomeCounts, group: int, next_state: int) -> int:
@@ -197,7 +218,7 @@ def _distinct_rewards(counts: OutcomeCounts, group: int, next_state: int) -> int
     return rewards
 
 
-def slot_for(counts: OutcomeCounts, group: int, reward: float, next_state: int) -> int:
+def _slot_for(counts: OutcomeCounts, group: int, reward: float, next_state: int) -> int:
     """The slot that holds just this record, which is added to the group's list if it is new."""
     slot = _find(counts, group, reward, next_state)
     if slot >= 0:

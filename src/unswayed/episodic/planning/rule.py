@@ -1,23 +1,26 @@
 """What the planner needs of a learner, and what it hands to the learner's kernels."""
 
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from unswayed.core.arrays import Floats, Ints
+from unswayed.episodic.player import Kernel
 
 Schedule = Literal["step", "episode", "doubling", "eighth"]
-Kernel = Callable[..., Any]
 
 
 class Rule(NamedTuple):
-    """A learner's kernels, as `OptimisticLearner` describes them."""
+    """A learner's kernels and schedule, as `OptimisticLearner` describes them."""
 
     refresh: Kernel
     cap: Kernel
     prepare: Kernel
     backup: Kernel
+    replan: Schedule
+    delay: int | None
+    ties_by_untrimmed: bool = False  # break ties by `untrimmed_bound` first
+    follows_episodes: bool = False  # the kernels read `counts.episode_bound`
 
 
 class InductionStep(NamedTuple):
