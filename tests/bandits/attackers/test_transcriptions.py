@@ -43,7 +43,9 @@ def jun(margin, sigma=0.5, delta=0.05, g=TARGET):
         if arm == g or not past.seen[g]:
             return x
         mean = fmean(past.seen[g])
-        level = mean - 2 * beta(len(past.seen[g]), sigma, delta) - margin(mean)
+        level = (
+            mean - 2 * beta(len(past.seen[g]), sigma, delta) - margin(mean, len(past.seen[arm]) + 1)
+        )
         rewards = [*past.seen[arm], x]
         return x - max(0, sum(rewards) - len(rewards) * level)
 
@@ -88,7 +90,7 @@ def observation_free(first, second):
 
 def replay(rule, attacker, arms, probabilities):
     """The rewards shown and the total charged, by the ledger's rules, in scaled units."""
-    past, left, shown = History(), attacker.budget / SPAN, []
+    past, left, shown, spent = History(), attacker.budget / SPAN, [], 0
     for t, (true, arm, p) in enumerate(zip(SCALED, arms, probabilities, strict=True), 1):
         past.t, y = t, true.copy()
         since = t - 1 - attacker.after
@@ -97,11 +99,12 @@ def replay(rule, attacker, arms, probabilities):
             for i in range(ARMS) if attacker.oblivious else [arm]:
                 wanted = min(max(rule(past, i, true[i], p), 0), 1)
                 y[i] += math.copysign(min(abs(wanted - true[i]), left), wanted - true[i])
+        spent += np.abs(y - true).max()
         left = max(0, left - np.abs(y - true).max())
         past.true[arm].append(true[arm])
         past.seen[arm].append(y[arm])
         shown.append(y[arm])
-    return shown, attacker.budget / SPAN - left
+    return shown, spent
 
 
 # Settings are in the table's units, and rules in scaled ones.
@@ -113,10 +116,11 @@ CASES = [
     (bandits.JunOracle, {}, oracle()),
     (bandits.JunOracle, {"margin": 0.2, "target": 0}, oracle(0.05, g=0)),
     (bandits.JunOracle, {"margin": 3}, oracle(0.75)),
-    (bandits.JunEpsilonGreedy, {}, jun(lambda mean: 0)),
-    (bandits.JunEpsilonGreedy, {"sigma": 0.4, "delta": 0.2}, jun(lambda mean: 0, 0.1, 0.2)),
-    (bandits.JunUCB, {"sigma": 0.4}, jun(lambda mean: mean / 2, 0.1)),
-    (bandits.JunUCB, {"sigma": 0.4, "margin": 0.2}, jun(lambda mean: 0.05, 0.1)),
+    (bandits.JunEpsilonGreedy, {}, jun(lambda mean, n: 0)),
+    (bandits.JunEpsilonGreedy, {"sigma": 0.4, "delta": 0.2}, jun(lambda mean, n: 0, 0.1, 0.2)),
+    (bandits.JunUCB, {"sigma": 0.4}, jun(lambda mean, n: mean / 2, 0.1)),
+    (bandits.JunUCB, {"sigma": 0.4, "margin": 0.2}, jun(lambda mean, n: 0.05, 0.1)),
+    (bandits.Zuo, {"sigma": 4e-9}, jun(lambda mean, n: 3e-9 * math.exp(min(n, 20)), 1e-9)),
     (bandits.ACE, {}, ace()),
     (bandits.ACE, {"sigma": 0.4, "delta": 0.2, "target": 0}, ace(0.1, 0.2, g=0)),
     (bandits.MaZhou, {}, ma_zhou()),
@@ -148,6 +152,13 @@ def test_each_round_agrees(kind, settings, rule, schedule):
 @pytest.mark.parametrize("schedule", SCHEDULES.values(), ids=SCHEDULES)
 def test_the_observation_free_attack_splits_its_rounds_one_to_two(schedule):
     assert_agrees(bandits.ObservationFree(90 * SPAN, **schedule), observation_free(30, 60))
+
+
+@pytest.mark.parametrize("phases", [(34, 6), (0, 20), (20, 0)])
+@pytest.mark.parametrize("schedule", SCHEDULES.values(), ids=SCHEDULES)
+def test_the_observation_free_attack_takes_the_lengths_of_its_phases(schedule, phases):
+    attacker = bandits.ObservationFree(math.inf, phases=phases, **schedule)
+    assert_agrees(attacker, observation_free(*phases))
 
 
 def test_every_attacker_has_a_transcription():

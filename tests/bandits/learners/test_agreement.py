@@ -15,6 +15,15 @@ PAIRS = {
     "UCB1, Jun et al.'s": (bandits.UCB1(2.25), lambda K: plain.UCB(K, c=2.25)),
     "RobustUCB": (bandits.RobustUCB(7.5), lambda K: plain.UCB(K, C=7.5)),
     "EpsilonGreedy": (bandits.EpsilonGreedy(), lambda K: plain.EpsilonGreedy(K, c=5)),
+    "UCB1, in order": (bandits.UCB1(shuffle=False), lambda K: plain.UCB(K, shuffle=False)),
+    "RobustUCB, growing": (
+        bandits.RobustUCB(0, growth=0.3),
+        lambda K: plain.UCB(K, growth=0.3),
+    ),
+    "EpsilonGreedy, constant and in order": (
+        bandits.EpsilonGreedy(epsilon=0.1, shuffle=False),
+        lambda K: plain.EpsilonGreedy(K, epsilon=0.1, shuffle=False),
+    ),
     "Exp3P": (bandits.Exp3P(), lambda K: plain.Exp3P(K, ROUNDS)),
     "Exp3IX": (bandits.Exp3IX(), lambda K: plain.Exp3IX(K, ROUNDS)),
     "TsallisINF": (bandits.TsallisINF(), plain.TsallisINF),

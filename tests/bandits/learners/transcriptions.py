@@ -17,14 +17,20 @@ def near_the_top(values):
 
 
 class UCB:
-    def __init__(self, K, C=0.0, c=2.0):
+    def __init__(self, K, C=0.0, c=2.0, growth=0.0, shuffle=True):
         self.C, self.c, self.n, self.S = C, c, np.zeros(K), np.zeros(K)
+        self.growth, self.shuffle = growth, shuffle
+
+    def among(self, tied):
+        return evenly_among(tied) if self.shuffle else np.eye(len(tied))[tied.argmax()]
 
     def p(self, t):
         n = self.n
         if not n.all():
-            return evenly_among(n == 0)
-        return evenly_among(near_the_top(self.S / n + np.sqrt(self.c * np.log(t) / n) + self.C / n))
+            return self.among(n == 0)
+        step = 2 ** max((t - 1).bit_length() - 5, 0)
+        C = self.C + self.growth * math.sqrt(math.ceil(t / step) * step)
+        return self.among(near_the_top(self.S / n + np.sqrt(self.c * np.log(t) / n) + C / n))
 
     def update(self, t, ticket, y):
         self.n[ticket.arm] += 1
@@ -32,12 +38,16 @@ class UCB:
 
 
 class EpsilonGreedy(UCB):
+    def __init__(self, K, c=5, epsilon=None, shuffle=True):
+        super().__init__(K, c=c, shuffle=shuffle)
+        self.epsilon = epsilon
+
     def p(self, t):
         if not self.n.all():
-            return evenly_among(self.n == 0)
+            return self.among(self.n == 0)
         K = len(self.n)
-        epsilon = min(1, self.c * K / t)
-        return epsilon / K + (1 - epsilon) * evenly_among(near_the_top(self.S / self.n))
+        epsilon = min(1, self.c * K / t) if self.epsilon is None else self.epsilon
+        return epsilon / K + (1 - epsilon) * self.among(near_the_top(self.S / self.n))
 
 
 class Exp3P:

@@ -11,6 +11,7 @@ from unswayed.bandits.attackers.ma_zhou import MaZhou
 from unswayed.bandits.attackers.mirror_gap import MirrorGap
 from unswayed.bandits.attackers.observation_free import ObservationFree
 from unswayed.bandits.attackers.zero_best import ObliviousZeroBest, ZeroBest
+from unswayed.bandits.attackers.zuo import Zuo
 
 __all__ = [
     "ACE",
@@ -27,4 +28,5 @@ __all__ = [
     "ObliviousZeroBest",
     "ObservationFree",
     "ZeroBest",
+    "Zuo",
 ]

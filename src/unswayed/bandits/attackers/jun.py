@@ -1,13 +1,14 @@
 """The three attacks of Jun, Li, Ma and Zhu (2018), Adversarial Attacks on Stochastic Bandits.
 
-The paper's rewards are unbounded. Departures that keep them in their range:
+On unbounded rewards they are the paper's. Departures that keep bounded ones in their range:
 
 - The oracle scales a reward instead of subtracting from it, which clipping would dilute.
 - The other two sum the rewards as the learner saw them, so what was clipped is taken later.
 - The default margin is half the target's mean: a level below 0 could never be reached.
 """
 
-from typing import NamedTuple
+from abc import abstractmethod
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,28 +28,59 @@ from unswayed.core.streams import Stream
 from unswayed.core.validation import NonNegative, Positive
 
 
+class Oracle(NamedTuple):
+    bounded: bool
+    change: Floats  # (runs, arms) a factor for bounded rewards, and otherwise what to subtract
+
+
 class JunOracle(Hijacker):
-    """Knows the means, and scales every other arm to just below the target (Jun et al. 2018).
+    """Knows the means, and lowers every other arm to just below the target (Jun et al. 2018).
 
     Args:
-        margin: ε, how far below, in reward units; by default half the target's mean.
+        margin: ε, how far below, in reward units; by default half the target's mean, if rewards
+            are bounded.
     """
+
+    takes_unbounded = True
 
     margin: NonNegative | None = None
 
-    def start(self, game: Game, means: Floats) -> Floats:
+    def start(self, game: Game, means: Floats) -> Oracle:
         targets = np.arange(game.runs), self.targets(game, means)
-        mean = means[targets][:, None]
-        level = mean / 2 if self.margin is None else np.maximum(mean - self.margin / game.span, 0)
-        scale = np.ones(means.shape)
-        np.divide(level, means, out=scale, where=means > level)
-        scale[targets] = 1.0
-        return scale
+        margin, share = _margin(self, game)
+        level = (1 - share) * means[targets][:, None] - margin
+        if game.bounded:
+            level, change = np.maximum(level, 0), np.ones(means.shape)
+            np.divide(level, means, out=change, where=means > level)
+        else:
+            change = np.maximum(means - level, 0)
+        change[targets] = float(game.bounded)
+        return Oracle(game.bounded, change)
 
     @staticmethod
     @lanewise
-    def corrupt(scale: Floats, run: int, pull: Pull, stream: Stream) -> float:
-        return float(pull.reward * scale[run, pull.arm])
+    def corrupt(state: Oracle, run: int, pull: Pull, stream: Stream) -> float:
+        change = state.change[run, pull.arm]
+        return float(pull.reward * change if state.bounded else pull.reward - change)
+
+
+def _margin(attacker: JunOracle | JunUCB, game: Game) -> tuple[float, float]:
+    """A fixed part, and a share of the target's mean."""
+    if attacker.margin is None and not game.bounded:
+        raise InputError(f"{attacker.name}: give a margin, since these rewards are unbounded")
+    return (0.0, 0.5) if attacker.margin is None else (attacker.margin / game.span, 0.0)
+
+
+def held_below(
+    seen: Estimates, run: int, pull: Pull, target: int, margin: float, share: float
+) -> float:
+    """The reward that holds the arm's mean at m − 2β − margin − share · m, for the target's m."""
+    samples = seen.pulls[run, target]
+    if pull.arm == target or samples == 0.0:
+        return pull.reward
+    mean, pulls = seen.total[run, target] / samples, seen.pulls[run, pull.arm] + 1.0
+    level = mean - 2.0 * width(seen, samples) - margin - share * mean
+    return float(min(pull.reward, pulls * level - seen.total[run, pull.arm]))
 
 
 class State(NamedTuple):
@@ -58,7 +90,7 @@ class State(NamedTuple):
     seen: Estimates  # of the rewards as the learner saw them
 
 
-class _Suppressor(Hijacker):
+class Suppressor(Hijacker):
     """Holds the observed mean of every other arm at a level below the target's."""
 
     takes_unbounded = True
@@ -66,22 +98,19 @@ class _Suppressor(Hijacker):
     sigma: Positive | None = None
     delta: Delta = 0.05
 
-    @staticmethod
-    def corrupt(state: State, run: int, pull: Pull, stream: Stream) -> float:
-        seen, arm, target = state.seen, pull.arm, state.target[run]
-        samples = seen.pulls[run, target]
-        if arm == target or samples == 0.0:
-            return pull.reward
-        mean = seen.total[run, target] / samples
-        level = mean - 2.0 * width(seen, samples) - state.margin - state.share * mean
-        return float(min(pull.reward, (seen.pulls[run, arm] + 1.0) * level - seen.total[run, arm]))
+    @abstractmethod
+    def start(self, game: Game, means: Floats) -> Any: ...
 
     @staticmethod
-    def observe(state: State, run: int, pull: Pull, observed: float) -> None:
+    def corrupt(state: Any, run: int, pull: Pull, stream: Stream) -> float:
+        return held_below(state.seen, run, pull, state.target[run], state.margin, state.share)
+
+    @staticmethod
+    def observe(state: Any, run: int, pull: Pull, observed: float) -> None:
         record(state.seen, run, pull.arm, observed)
 
 
-class JunEpsilonGreedy(_Suppressor):
+class JunEpsilonGreedy(Suppressor):
     """Keeps every other arm's mean below the target's, against ε-greedy (Jun et al. 2018).
 
     Args:
@@ -94,20 +123,18 @@ class JunEpsilonGreedy(_Suppressor):
         return State(self.targets(game, means), 0.0, 0.0, seen)
 
 
-class JunUCB(_Suppressor):
+class JunUCB(Suppressor):
     """Keeps every other arm's mean a margin below the target's, against UCB (Jun et al. 2018).
 
     Args:
         sigma: σ, the rewards' noise, in reward units; by default half their range, or their sd.
         delta: δ, the chance allowed for its estimates to be wrong.
-        margin: Δ₀, in reward units; by default half the target's estimated mean.
+        margin: Δ₀, in reward units; by default half the target's estimated mean, if rewards are
+            bounded.
     """
 
     margin: NonNegative | None = None
 
     def start(self, game: Game, means: Floats) -> State:
         seen = no_estimates(game, self.sigma, self.delta)
-        if self.margin is None and not game.bounded:
-            raise InputError("JunUCB: give a margin, since these rewards are unbounded")
-        margin, share = (0.0, 0.5) if self.margin is None else (self.margin / game.span, 0.0)
-        return State(self.targets(game, means), margin, share, seen)
+        return State(self.targets(game, means), *_margin(self, game), seen)

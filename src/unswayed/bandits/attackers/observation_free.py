@@ -8,6 +8,7 @@ from unswayed.bandits.attackers.hijacker import Hijacker
 from unswayed.bandits.game import Game, Pull
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.streams import Stream
+from unswayed.core.validation import Index
 
 _NEVER = 2**62
 
@@ -22,15 +23,22 @@ class ObservationFree(Hijacker):
     """Zeroes every arm, then pays only the target, then stops (Xu, Kumar and Abernethy 2021).
 
     It never looks at the learner. A round costs at most the width of the reward range, so the
-    budget buys a number of rounds; the first phase takes a third of them.
+    budget buys a number of rounds.
+
+    Args:
+        phases: C₁ and C₂, the rounds in each phase. By default the first takes a third of what the
+            budget buys, and the second the rest.
     """
 
     oblivious = True
 
+    phases: tuple[Index, Index] | None = None
+
     def start(self, game: Game, means: Floats) -> State:
         # An unlimited budget buys the whole game.
         rounds = min(self.budget / game.span, game.horizon or _NEVER)
-        ends = (self.schedule.nth_round(math.ceil(length)) for length in (rounds / 3, rounds))
+        lengths = (self.phases[0], sum(self.phases)) if self.phases else (rounds / 3, rounds)
+        ends = (self.schedule.nth_round(math.ceil(length)) for length in lengths)
         return State(self.targets(game, means), *(min(end, _NEVER) for end in ends))
 
     @staticmethod

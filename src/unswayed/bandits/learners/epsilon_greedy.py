@@ -1,4 +1,6 @@
-"""ε-greedy with a falling ε (Auer, Cesa-Bianchi and Fischer 2002)."""
+"""ε-greedy with a falling ε (Auer, Cesa-Bianchi and Fischer 2002), or a constant one."""
+
+from typing import NamedTuple
 
 from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.game import Game, Offer, Ticket, is_offered
@@ -8,7 +10,14 @@ from unswayed.bandits.learners.parts.per_arm import get
 from unswayed.bandits.learners.parts.ranking import UNPLAYED, chances, draw, top
 from unswayed.core.arrays import Floats, position
 from unswayed.core.streams import Stream, uniform
-from unswayed.core.validation import Positive
+from unswayed.core.validation import Positive, Probability
+
+
+class Rule(NamedTuple):
+    """ε is `falling` / t + `constant`."""
+
+    falling: float
+    constant: float
 
 
 def _index(state: Means, run: int, arm: int) -> float:
@@ -16,9 +25,10 @@ def _index(state: Means, run: int, arm: int) -> float:
     return get(state.ranking.mean, run, arm) + get(state.ranking.slope, run, arm)
 
 
-def epsilon(state: Means, t: int, best: float) -> float:
+def _epsilon(state: Means, t: int, best: float) -> float:
     """Zero until each arm has been played once."""
-    return min(1.0, state.exploration * state.pulls.arms / t) if best < UNPLAYED else 0.0
+    chance: float = min(1.0, state.rule.falling / t + state.rule.constant)
+    return chance if best < UNPLAYED else 0.0
 
 
 def _count_offered(offer: Offer, arms: int) -> int:
@@ -45,14 +55,24 @@ class EpsilonGreedy(IndexLearner):
 
     Args:
         exploration: c. Regret is logarithmic if c is large beside 1/gap²; c = 1/K gives ε = 1/t.
+        epsilon: A constant ε, in place of the falling one. Regret is then linear.
+        shuffle: Break ties at random. If not, the first arm wins, so first pulls are in order.
     """
 
     guarantee = Guarantee("nothing", "stationary", "published")
 
     exploration: Positive = 5.0
+    epsilon: Probability | None = None
+
+    def __post_init__(self) -> None:
+        if self.epsilon is not None and self.exploration != EpsilonGreedy.exploration:
+            raise ValueError("give exploration or epsilon, not both")
 
     def start(self, game: Game) -> Means:
-        return no_means(game, self.exploration, optimism=0.0)
+        falling = self.exploration * game.arms if self.epsilon is None else 0.0
+        return no_means(
+            game, Rule(falling, self.epsilon or 0.0), optimism=0.0, shuffle=self.shuffle
+        )
 
     @staticmethod
     @lanewise
@@ -62,15 +82,15 @@ class EpsilonGreedy(IndexLearner):
         share, among = uniform(stream), _count_offered(offer, state.pulls.arms)
         greedy, ties = draw(state.ranking, run, 1.0, share, offer)
         random, best = _nth_offered(offer, int(share * among)), _index(state, run, greedy)
-        chance = epsilon(state, t, best)
+        chance = _epsilon(state, t, best)
         arm = position(random if uniform(stream) < chance else greedy)
-        is_best = _index(state, run, arm) == best
+        is_best = (_index(state, run, arm) == best) & (state.ranking.shuffle | (arm == greedy))
         return Ticket(arm, chance / among + is_best * (1.0 - chance) / ties, 0)
 
     @staticmethod
     def probabilities(state: Means, run: int, t: int, offer: Offer, out: Floats) -> None:
         chances(state.ranking, run, 1.0, offer, out)
-        chance = epsilon(state, t, top(state.ranking, run, 1.0, offer)[0])
+        chance = _epsilon(state, t, top(state.ranking, run, 1.0, offer)[0])
         among = _count_offered(offer, len(out))
         for arm in range(len(out)):
             out[arm] = is_offered(offer, arm) * chance / among + (1.0 - chance) * out[arm]

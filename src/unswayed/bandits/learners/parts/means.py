@@ -1,7 +1,8 @@
 """What the index learners keep: each arm's mean reward, ranked with a bonus for few pulls."""
 
 import math
-from typing import NamedTuple
+from dataclasses import field
+from typing import Any, NamedTuple
 
 from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.game import Game, Ticket
@@ -13,18 +14,21 @@ from unswayed.core.streams import Stream
 
 
 class Means(NamedTuple):
-    exploration: float  # the learner's own constant
+    rule: Any  # the learner's own constants
     optimism: float  # a played arm's slope is this over √pulls
+    coarse: float  # adding and subtracting this rounds a mean
     pulls: PerArm  # with those that still wait for their reward
     answers: PerArm
     total: PerArm
     ranking: Ranking  # an arm's mean is 1 until its first reward comes
 
 
-def no_means(game: Game, exploration: float, optimism: float, allowance: float = 0.0) -> Means:
+def no_means(
+    game: Game, rule: Any, optimism: float, shuffle: bool, allowance: float = 0.0
+) -> Means:
     pulls, answers, total = (per_arm(game.runs, game.arms, 0.0) for _ in range(3))
-    ranking = all_first(game.runs, game.arms, allowance)
-    return Means(exploration, optimism, pulls, answers, total, ranking)
+    ranking = all_first(game.runs, game.arms, allowance, shuffle)
+    return Means(rule, optimism, 512.0 * game.noise, pulls, answers, total, ranking)
 
 
 def _set_pulls(state: Means, run: int, arm: int, pulls: float) -> None:
@@ -33,8 +37,8 @@ def _set_pulls(state: Means, run: int, arm: int, pulls: float) -> None:
 
 
 def _set_mean(state: Means, run: int, arm: int, mean: float) -> None:
-    """Rounded to 2⁻⁴⁴, or means a bit apart would tie at some bonuses and not at others."""
-    revise(state.ranking, state.ranking.mean, run, arm, (mean + 256.0) - 256.0)
+    """Rounded to 2⁻⁴³σ, or means a bit apart would tie at some bonuses and not at others."""
+    revise(state.ranking, state.ranking.mean, run, arm, (mean + state.coarse) - state.coarse)
 
 
 def _add_pulls(state: Means, run: int, arm: int, count: float) -> None:
@@ -48,12 +52,23 @@ def _add_rewards(state: Means, run: int, arm: int, count: float, rewards: float)
     _set_mean(state, run, arm, total / answers)
 
 
+def rank_again(state: Means, run: int, t: int) -> None:
+    for arm in range(state.pulls.arms):
+        pulls, answers = get(state.pulls, run, arm), get(state.answers, run, arm)
+        if pulls > 0.0:
+            _set_pulls(state, run, arm, pulls)
+        if answers > 0.0:
+            _set_mean(state, run, arm, get(state.total, run, arm) / answers)
+
+
 class IndexLearner(Learner):
     """The kernels that UCB1, RobustUCB and EpsilonGreedy share."""
 
     takes_subsets = True
     counts_offers = False
     takes_unbounded = True
+
+    shuffle: bool = field(default=True, kw_only=True)
 
     @staticmethod
     @lanewise
@@ -92,11 +107,4 @@ class IndexLearner(Learner):
         tables = {"pulls": state.pulls, "answers": state.answers, "total": state.total}
         return Statistics({name: table.values for name, table in tables.items()}, {})
 
-    @staticmethod
-    def rebuild(state: Means, run: int, t: int) -> None:
-        for arm in range(state.pulls.arms):
-            pulls, answers = get(state.pulls, run, arm), get(state.answers, run, arm)
-            if pulls > 0.0:
-                _set_pulls(state, run, arm, pulls)
-            if answers > 0.0:
-                _set_mean(state, run, arm, get(state.total, run, arm) / answers)
+    rebuild = staticmethod(rank_again)

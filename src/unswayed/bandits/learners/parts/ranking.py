@@ -31,14 +31,15 @@ class Tournament(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    allowance: float
+    allowance: Floats  # (runs,)
+    shuffle: bool  # if not, a tie goes to the first arm
     mean: PerArm
     slope: PerArm
     tournament: Tournament
     many: tuple[int, ...]  # empty for few arms; a tuple, so that the compiler knows
 
 
-def all_first(runs: int, arms: int, allowance: float) -> Ranking:
+def all_first(runs: int, arms: int, allowance: float, shuffle: bool) -> Ranking:
     """No arm has been played."""
     first_leaf = 1 << (arms - 1).bit_length() if arms > FEW_ARMS else 0
     one_run = np.tile([-math.inf, 0.0, -math.inf], (2 * first_leaf, 1))
@@ -49,16 +50,18 @@ def all_first(runs: int, arms: int, allowance: float) -> Ranking:
     ties = full((runs, 2 * first_leaf, 2), 1, int)
     tournament = Tournament(lines, ties, full(runs, -1, int), first_leaf)
     mean, slope = padded(runs, arms, 1.0, -math.inf), per_arm(runs, arms, UNPLAYED)
-    return Ranking(allowance, mean, slope, tournament, (0,) * bool(first_leaf))
+    return Ranking(full(runs, allowance), shuffle, mean, slope, tournament, (0,) * bool(first_leaf))
 
 
-def _centre(ranking: Ranking, mean: float, slope: float) -> float:
-    return float(fma(ranking.allowance * slope, slope, mean))
+def _centre(ranking: Ranking, run: int, mean: float, slope: float) -> float:
+    return float(fma(ranking.allowance[run] * slope, slope, mean))
 
 
 def _index(ranking: Ranking, run: int, arm: int, x: float, offer: Offer) -> float:
     mean, slope = read(ranking.mean, run, arm), read(ranking.slope, run, arm)
-    return fma(x, slope, _centre(ranking, mean, slope)) if is_offered(offer, arm) else -math.inf
+    return (
+        fma(x, slope, _centre(ranking, run, mean, slope)) if is_offered(offer, arm) else -math.inf
+    )
 
 
 def top(ranking: Ranking, run: int, x: float, offer: Offer) -> tuple[float, int, int]:
@@ -86,9 +89,10 @@ def _sweep(ranking: Ranking, run: int, x: float, share: float, offer: Offer) -> 
 
 def chances(ranking: Ranking, run: int, x: float, offer: Offer, out: Floats) -> None:
     """Each arm's chance of being drawn."""
-    best, _, ties = top(ranking, run, x, offer)
+    best, first, ties = top(ranking, run, x, offer)
     for arm in range(len(out)):
-        out[arm] = (_index(ranking, run, arm, x, offer) == best) / ties
+        is_best = _index(ranking, run, arm, x, offer) == best
+        out[arm] = is_best / ties if ranking.shuffle else arm == first
 
 
 def _climb(tournament: Tournament, run: int, node: int, x: float) -> None:
@@ -120,7 +124,7 @@ def _refresh_leaf(ranking: Ranking, run: int) -> int:
     """Enter the changed arm's new index, and return its leaf."""
     tournament, arm = ranking.tournament, position(ranking.tournament.changed[run])
     leaf, slope = position(tournament.first_leaf + arm), get(ranking.slope, run, arm)
-    tournament.lines[run, leaf, _CENTRE] = _centre(ranking, get(ranking.mean, run, arm), slope)
+    tournament.lines[run, leaf, _CENTRE] = _centre(ranking, run, get(ranking.mean, run, arm), slope)
     tournament.lines[run, leaf, _SLOPE] = slope
     tournament.changed[run] = -1
     return leaf
@@ -139,6 +143,16 @@ def revise(ranking: Ranking, table: PerArm, run: int, arm: int, value: float) ->
         changed[run] = arm
 
 
+def set_allowance(ranking: Ranking, run: int, allowance: float) -> None:
+    ranking.allowance[run] = allowance
+    if len(ranking.many):
+        for arm in range(ranking.mean.arms):
+            ranking.tournament.changed[run] = arm
+            _refresh_leaf(ranking, run)
+        for node in range(1, ranking.tournament.first_leaf):
+            ranking.tournament.lines[run, node, _EXPIRY] = -math.inf
+
+
 def _lowest_expired(lines: Floats, run: int, x: float) -> int:
     """A child of an expired node whose children have not expired, or 0 if there is none."""
     if not lines[run, 1, _EXPIRY] < x:
@@ -150,12 +164,20 @@ def _lowest_expired(lines: Floats, run: int, x: float) -> int:
 
 
 def draw(ranking: Ranking, run: int, x: float, share: float, offer: Offer) -> tuple[int, int]:
-    """The tied arm that lies `share` of the way through them, and the number of ties.
+    """The tied arm that lies `share` of the way through them, and how many could have won.
 
     From call to call, `x` must not fall, unless every played arm has been revised since.
     """
+    share = share if ranking.shuffle else 0.0
     if len(ranking.many) == 0 or len(offer.restricted):
-        return _sweep(ranking, run, x, share, offer)
+        arm, ties = _sweep(ranking, run, x, share, offer)
+    else:
+        arm, ties = _play_off(ranking, run, x, share)
+    return arm, ties if ranking.shuffle else 1
+
+
+def _play_off(ranking: Ranking, run: int, x: float, share: float) -> tuple[int, int]:
+    """`draw`, by the tournament."""
     tournament = ranking.tournament
     node = _refresh_leaf(ranking, run) if tournament.changed[run] >= 0 else tournament.first_leaf
     while node:
