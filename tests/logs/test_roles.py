@@ -275,8 +275,7 @@ def test_a_limited_log_counts_each_source_once_a_day():
     generator, frame = clicks(3_000)
     frame["user_id"] = generator.integers(200, size=3_000)
     frame["time"] = pd.Timestamp("2025-01-01") + pd.to_timedelta(generator.random(3_000) * 5, "D")
-    first = (
-        frame.assign(day=frame.time.dt.date).sort_values("time").drop_duplicates(["user_id", "day"])
-    )
-    assert tally(read(frame).limited()) == tally(read(first))
+    days = frame.groupby(["user_id", frame.time.dt.date]).click.transform("size")
+    sums = frame.assign(n=1 / days, x=frame.click / days).groupby("arm")[["n", "x"]].sum()
+    assert list(tally(read(frame).limited()).values()) == pytest.approx(sums.to_numpy())
     assert "source" not in read(frame.drop(columns="user_id").assign(device=frame.arm)).columns

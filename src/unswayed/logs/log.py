@@ -136,10 +136,13 @@ class Log:
         return dataclasses.replace(self, by_stratum=sums, records=rows, rows=len(rows))
 
     def limited(self) -> Log:
-        """The log with one decision a day from each source, as a `Policy` counts them."""
+        """The log with each source counting for one decision a day, as it does in a `Policy`."""
         if self.records is None or self.records.source is None:
             return self
-        return self.restricted(self.records.limited())
+        rows = self.records
+        if rows.count is None:
+            rows = dataclasses.replace(rows, reward=np.clip(rows.reward, *self.scale[:2]))
+        return self.restricted(rows.limited())
 
     def describe_columns(self) -> str:
         """Which columns were used, and which were not."""

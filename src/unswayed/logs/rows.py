@@ -76,21 +76,14 @@ class Rows:
         return dataclasses.replace(self, numbers=numbers, **changes)  # type: ignore[arg-type]
 
     def limited(self) -> Rows:
-        """The first decision of each day from each source, and every row that has no source."""
+        """As totals, in which all that a source did in a day counts for one decision."""
         if self.source is None:
             return self
-        order = np.arange(len(self)) if self.time is None else np.argsort(self.time, kind="stable")
-        order = order[self.trials[order] > 0]
         day = self.time // DAY if self.time is not None and self.has_dates else np.zeros(len(self))
-        visits = combined([self.source.codes[order], (day - day.min()).astype(int)[order]])
-        # The codes count up in the order in which they first appear.
-        is_first = np.diff(np.maximum.accumulate(visits), prepend=-1) > 0
-        is_anonymous = self.source.matching("")
-        rows = self.take(kept := np.sort(order[is_first | is_anonymous[order]]))
-        if rows.count is None:
-            return rows
-        count = np.where(is_anonymous[kept], rows.count, 1.0)
-        return dataclasses.replace(rows, count=count, reward=rows.reward * count / rows.count)
+        visit = combined([self.source.codes, (day - day.min()).astype(int)])
+        share = 1 / np.maximum(np.bincount(visit, self.trials), 1)[visit]
+        share[self.source.matching("")] = 1
+        return dataclasses.replace(self, count=self.trials * share, reward=self.reward * share)
 
     def split(self) -> dict[str, Rows]:
         """The rows of each group, in the order in which they first appear, with its own arms."""
