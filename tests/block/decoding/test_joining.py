@@ -1,8 +1,12 @@
 import numpy as np
 
-from unswayed.block.decoding.joining import join_alike
+from unswayed.block.decoding.joining import count_outcomes, join_alike
 from unswayed.block.decoding.mixture import Discriminant
 from unswayed.block.decoding.splitting import Clue
+
+
+def owners(clusters, *clues):
+    return join_alike([count_outcomes(clusters, clusters.max() + 1, c) for c in clues]).tolist()
 
 
 def join(blends, sizes):
@@ -11,7 +15,7 @@ def join(blends, sizes):
     clusters = np.arange(len(sizes)).repeat(sizes)
     states = np.array([rng.choice(3, p=blends[cluster]) for cluster in clusters])
     past = np.where(rng.random(len(states)) < 0.9, states, rng.integers(3, size=len(states)))
-    return join_alike(clusters, len(sizes), [Clue.from_columns([], [past])]).tolist()
+    return owners(clusters, Clue.from_columns([], [past]))
 
 
 def test_clusters_of_one_state_share_a_label_and_a_rare_state_keeps_its_own():
@@ -29,8 +33,8 @@ def test_twins_stay_apart_on_one_clue_however_alike_the_other_is():
     twins, actions = rng.integers(2, size=300), rng.integers(10, size=300)
     past = Clue.from_columns([], [rng.integers(20, size=300)])
     future = Clue.from_columns([actions], [1 * (actions == twins)])
-    assert join_alike(twins, 2, [past]).tolist() == [0, 0]
-    assert join_alike(twins, 2, [past, future]).tolist() == [0, 1]
+    assert owners(twins, past) == [0, 0]
+    assert owners(twins, past, future) == [0, 1]
 
 
 def test_a_label_of_two_clusters_need_not_be_convex():

@@ -13,8 +13,8 @@ import numpy as np
 
 from unswayed.block.decoding.base import Decoding, Exploration, Explorer, Game, Order
 from unswayed.block.decoding.cover import Cover, count_steps, find_cover, order_episodes
-from unswayed.block.decoding.joining import join_alike
-from unswayed.block.decoding.labels import ENDED, UNKNOWN, Labels
+from unswayed.block.decoding.joining import count_outcomes, join_alike
+from unswayed.block.decoding.labels import ENDED, UNKNOWN, Labels, decode
 from unswayed.block.decoding.logbook import Episodes, Logbook, Visits
 from unswayed.block.decoding.mixture import Discriminant, Sample, one_label
 from unswayed.block.decoding.splitting import SUGGESTIVE, Clue, sort_states
@@ -182,13 +182,17 @@ class _Survey:
         chosen = np.flatnonzero(
             _ranks(contexts) < max(most, 8 * self.game.features / clues[0].shape[1])
         )
-        sample, clues = Sample(observations[live[chosen]]), [clue.of(chosen) for clue in clues]
-        fitted = live[chosen]
+        fitted, kept = live[chosen], [clue.of(chosen) for clue in clues]
+        sample = Sample(observations[fitted])
         clusters = self.decoders[level].clusters(observations[fitted], visits.labels[fitted])
-        mixture, self.doubt[level] = sort_states(sample, clusters, clues, self.max_states, self.rng)
+        mixture, self.doubt[level] = sort_states(sample, clusters, kept, self.max_states, self.rng)
         # By the observation alone: EM's own choice used the past, and so would seem to predict it.
-        clusters = mixture.likelihoods(sample).argmax(axis=1)
-        owners = join_alike(clusters, len(mixture.means), clues)
+        count = len(mixture.means)
+        clusters = decode(mixture.decoder(sample, np.arange(count)), observations[live])
+        # The chosen rows mostly take a state's best action; a comparison needs every action.
+        varied = np.flatnonzero(_ranks(clusters * self.game.actions + visits.actions[live]) < most)
+        futures = [count_outcomes(clusters[varied], count, clue.of(varied)) for clue in clues[1:]]
+        owners = join_alike([count_outcomes(clusters[chosen], count, kept[0]), *futures])
         self.decoders[level] = decoder = mixture.decoder(sample, owners)
         self.excess_error[level] = mixture.excess_error(owners)
         # With the prior, a common state's rare misreadings do not swamp a rare state's counts.

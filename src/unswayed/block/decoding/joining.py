@@ -19,11 +19,16 @@ _PSEUDO_COUNT = 0.01
 Tables = list[Ints]  # for each clue: (labels, strata, outcomes)
 
 
-def join_alike(clusters: Ints, count: int, clues: Sequence[Clue]) -> Ints:
-    """The label of each of `count` clusters, given the cluster of each of the clues' rows."""
-    owners = np.arange(count)
+def count_outcomes(clusters: Ints, count: int, clue: Clue) -> Ints:
+    """(clusters, strata, outcomes), given the cluster of each of the clue's rows."""
+    return tally((count, *clue.shape), clusters, clue.strata, clue.outcomes)
+
+
+def join_alike(outcomes: Tables) -> Ints:
+    """Each cluster's label, from each clue's `count_outcomes`. The first clue gives the sizes."""
+    owners = np.arange(len(outcomes[0]))
     while (labels := int(owners.max()) + 1) > 1:
-        tables = [tally((labels, *c.shape), owners[clusters], c.strata, c.outcomes) for c in clues]
+        tables = [np.stack([t[owners == z].sum(axis=0) for z in range(labels)]) for t in outcomes]
         pair = _most_alike(tables) or _blend(tables)
         if pair is None:
             break
@@ -59,10 +64,14 @@ def _blend(tables: Tables) -> tuple[int, int] | None:
         for _ in range(_EM_STEPS):
             shares *= chances @ (seen / (shares @ chances))
             shares /= shares.sum()
-        # The blend's counts, scaled to what they are worth as a sample.
-        weights = shares / np.maximum(sizes, 1)
-        weights /= shares @ weights
-        blend = [np.tensordot(weights, table, 1) for table in tables]
+        blend = [_blended(table, shares) for table in tables]
         if _evidence([table[suspect] for table in tables], blend) < SUGGESTIVE:
             return suspect, int(shares.argmax())
     return None
+
+
+def _blended(table: Ints, shares: Floats) -> Floats:
+    """The outcomes of a blend of labels, scaled in each stratum to their worth as a sample."""
+    weights = shares[:, None] / np.maximum(table.sum(axis=2), 1)
+    weights /= shares @ weights
+    return np.asarray(np.einsum("ls,lso->so", weights, table))
