@@ -38,6 +38,7 @@ nav:
   - Home: README.md
   - Guides:
       - docs/choosing.md
+      - docs/fraud.md
       - docs/audit.md
       - docs/serving.md
   - Research:

@@ -79,3 +79,11 @@ def test_a_fractional_reward_is_a_coin():
     a, b = ours.statistics().per_arm.values()
     assert a.sum() + b.sum() == 5004
     assert a.sum() - 2 == pytest.approx(1500, abs=4 * np.sqrt(5000 * 0.21))
+
+
+def test_no_probability_rounds_above_one():
+    ours, rng = with_posteriors([1, 1], [1, 1]), np.random.default_rng(0)
+    for _ in range(500):
+        a, b = rng.integers(1, [[3000, 300], [300, 3000]]).astype(float)
+        ours.restore(ours.statistics()._replace(per_arm={"a": a, "b": b}), 0)
+        assert ours.probabilities().max() <= 1.0

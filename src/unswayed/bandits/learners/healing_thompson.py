@@ -59,6 +59,7 @@ class HealingThompson(Learner):
 
     guarantee = Guarantee("nothing", "stationary", "measured")
     takes_subsets = True
+    counts_offers = False
     reports_probabilities: ClassVar[bool] = True
 
     budget: NonNegative = 0.0
@@ -75,24 +76,21 @@ class HealingThompson(Learner):
     def choose(
         state: State, run: int, t: int, offer: Offer, memo: Floats, stream: Stream
     ) -> Ticket:
-        share, era = uniform(stream), state.history.era[run]
+        share = uniform(stream)
         if share < state.probing[run]:
             arms = state.optimism.sums.shape[1]
             arm = position(min(int(share / state.probing[run] * arms), arms - 1))
             if is_offered(offer, arm):
-                return Ticket(arm, math.nan, era)
-        return Ticket(sampler.draw(state.optimism.posteriors, run, offer, stream), math.nan, era)
+                return Ticket(arm, math.nan, 0)
+        return Ticket(sampler.draw(state.optimism.posteriors, run, offer, stream), math.nan, 0)
 
     @staticmethod
     def commit(state: State, run: int, t: int, ticket: Ticket, memo: Floats) -> None:
-        state.history.pending[run, ticket.arm] += 1.0
+        state.history.pending[run, ticket.arm] += 1
 
     @staticmethod
     def update(state: State, run: int, ticket: Ticket, reward: float, stream: Stream) -> None:
-        pending = state.history.pending
-        pending[run, ticket.arm] = max(pending[run, ticket.arm] - 1.0, 0.0)
-        # Late rewards from before a restart are nearly all the old leader's, and could bury it.
-        if ticket.tag >= state.history.era[run]:
+        if eras.receive(state.history, run, ticket.arm, reward):
             add_rewards(state.optimism, run, ticket.arm, 1.0, reward)
 
     @staticmethod

@@ -61,6 +61,7 @@ class RobustThompson(Learner):
 
     guarantee = Guarantee("targeted", "stationary", "sketched")
     takes_subsets = True
+    counts_offers = False
     reports_probabilities: ClassVar[bool] = True
 
     budget: NonNegative

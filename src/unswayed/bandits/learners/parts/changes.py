@@ -108,14 +108,13 @@ def disagreement(sums: Floats, later: Floats) -> float:
 
 
 @cold
-def find_change(sums: Floats, checkpoints: Floats, stake: float, least_rounds: float) -> Finding:
+def find_change(sums: Floats, checkpoints: Floats, stake: float) -> Finding:
     """The likeliest of the changes that have lasted long enough to be worth acting on.
 
     Args:
         sums: (arms, 2) now.
         checkpoints: (checkpoints, arms, 2) the same at earlier times, in any order.
         stake: What a change must amount to: its size times the rounds since.
-        least_rounds: How long it must have lasted in any case.
     """
     arms, leader, rounds = len(sums), most_pulled(sums), total(sums, PULLS)
     threshold = _SIGNIFICANT + math.log(arms)
@@ -124,7 +123,7 @@ def find_change(sums: Floats, checkpoints: Floats, stake: float, least_rounds: f
         earlier = checkpoints[checkpoint]
         before, earned = total(earlier, PULLS), total(earlier, REWARD)
         since = rounds - before
-        if before <= 0.0 or since < max(stake, least_rounds):
+        if before <= 0.0 or since < stake:
             continue
         # Bots that click everything make a large change cheaply, so a short one is also valued at
         # the earlier rate. A long one is not: that rate may be 0.

@@ -35,8 +35,9 @@ class History(NamedTuple):
     stake: float
     checkpoints: Floats  # (runs, 1 + 2 · levels, arms, 2) the era's sums, the first at its start
     reviews: Ints  # (runs,)
-    pending: Floats  # (runs, arms) choices whose rewards are still to come
-    era: Ints  # (runs,) how many have begun afresh after the first
+    pending: Ints  # (runs, arms) choices whose rewards are still to come
+    stale: Ints  # (runs, arms) those of them that were made before the latest restart
+    stragglers: Floats  # (runs, arms, 2) the latest rewards of those
     restarts: Floats  # (runs,) recent ones, fading
     past: Floats  # (runs, past eras, arms, 2)
     ended: Ints  # (runs, past eras) the round, or 0 for an empty place
@@ -69,8 +70,9 @@ def no_history(game: Game, allowance: float) -> History:
         stake=arms * (_RELEARNING + allowance),
         checkpoints=np.zeros((runs, 1 + 2 * _LEVELS, arms, 2)),
         reviews=full(runs, 0, int),
-        pending=full((runs, arms), 0.0),
-        era=full(runs, 0, int),
+        pending=full((runs, arms), 0, int),
+        stale=full((runs, arms), 0, int),
+        stragglers=np.zeros((runs, arms, 2)),
         restarts=full(runs, 0.0),
         past=np.zeros((runs, _PAST_ERAS, arms, 2)),
         ended=full((runs, _PAST_ERAS), 0, int),
@@ -81,8 +83,9 @@ def no_history(game: Game, allowance: float) -> History:
 
 def statistics(history: History) -> Statistics:
     per_arm = {name: getattr(history, name)[0].swapaxes(0, 1) for name in ("checkpoints", "past")}
-    per_arm |= {name: getattr(history, name)[0] for name in ("pending", "trigger", "log")}
-    shared = {name: getattr(history, name) for name in ("reviews", "era", "restarts", "ended")}
+    for name in "pending", "stale", "stragglers", "trigger", "log":
+        per_arm[name] = getattr(history, name)[0]
+    shared = {name: getattr(history, name) for name in ("reviews", "restarts", "ended")}
     return Statistics(per_arm, shared)
 
 
@@ -91,6 +94,21 @@ def logged_changes(history: History, run: int) -> list[Change]:
     arms, places = np.nonzero(log[:, :, 0])
     rows = zip(arms.tolist(), log[arms, places].tolist(), strict=True)
     return sorted(Change(int(t), arm, old, new, bool(sharp)) for arm, (t, old, new, sharp) in rows)
+
+
+def receive(history: History, run: int, arm: int, reward: float) -> bool:
+    """Count a reward as no longer pending, and say whether it belongs to the present era.
+
+    Late rewards from before a restart are nearly all the old leader's, and could bury it. They are
+    told by their number, not by their tickets, which a replay without some decisions would outdate.
+    """
+    history.pending[run, arm] = max(history.pending[run, arm] - 1, 0)
+    if history.stale[run, arm] == 0:
+        return True
+    history.stale[run, arm] -= 1
+    history.stragglers[run, arm, PULLS] += 1.0
+    history.stragglers[run, arm, REWARD] += reward
+    return False
 
 
 def _checkpoint_of(review: int) -> int:
@@ -167,39 +185,55 @@ def _end_era(history: History, run: int, t: int, sums: Floats, change: int) -> N
     clear(sums)
     for checkpoint in range(history.checkpoints.shape[1]):
         clear(history.checkpoints[run, checkpoint])
+    clear(history.stragglers[run])
     history.restarts[run] += 1.0
     if era == _NO_ERA:
-        history.era[run] += 1
+        for arm in range(len(sums)):
+            history.stale[run, arm] = history.pending[run, arm]
     else:
         _resume(history, run, sums, era)
+
+
+def _try_resuming(history: History, run: int, sums: Floats) -> bool:
+    """Resume a past era if the latest rewards fit it, and no longer fit what ended the last."""
+    # Stragglers show that a short attack has ended a whole delay before the new era's rewards do.
+    stragglers = history.stragglers[run]
+    for recent in sums, stragglers:
+        era = _latest_fitting_era(history, run, recent)
+        if era != _NO_ERA and disagreement(recent, history.trigger[run]) > _REFUTES:
+            _resume(history, run, sums, era)
+            return True
+    if era == _NO_ERA:  # the attack was still on, so look at later stragglers afresh
+        clear(stragglers)
+    return False
+
+
+def _stake(history: History, run: int, sums: Floats) -> float:
+    """What a restart would cost: exploring again, and blind play until rewards come back."""
+    blind = history.pending[run].sum() * total(sums, REWARD) / (1.0 + total(sums, PULLS)) / 2.0
+    return float(history.stake * (1.0 + history.restarts[run]) + blind)
 
 
 @cold
 def review(history: History, run: int, t: int, sums: Floats) -> bool:
     """Test the present era's `sums` for a change, act on it, and say whether they were altered."""
     checkpoints = history.checkpoints[run]
+    altered = total(history.trigger[run], PULLS) > 0.0 and _try_resuming(history, run, sums)
     last = checkpoints[_checkpoint_of(history.reviews[run])]
     if total(sums, PULLS) - total(last, PULLS) < history.interval // 2:
-        return False
+        return altered
     earned = total(sums, REWARD) - total(last, REWARD)
     history.restarts[run] = max(history.restarts[run] - earned / (_FADING * history.stake), 0.0)
 
     in_use = 1 + 2 * math.frexp(float(history.reviews[run]))[1]
-    stake = history.stake * (1.0 + history.restarts[run])
-    # A restart plays blindly until rewards come back, so a change must last half of the delay.
-    found = find_change(sums, checkpoints[:in_use], stake, history.pending[run].sum() / 2.0)
-    altered = found.checkpoint != NO_CHANGE
-    if altered:
+    found = find_change(sums, checkpoints[:in_use], _stake(history, run, sums))
+    if found.checkpoint != NO_CHANGE:
+        altered = True
         _log(history, run, t, sums, found)
         if found.is_sharp:
             _end_era(history, run, t, sums, found.checkpoint)
         else:
             _drop_earlier_part(checkpoints, sums, found)
-    elif history.era[run] and disagreement(sums, history.trigger[run]) > _REFUTES:
-        era = _latest_fitting_era(history, run, sums)
-        altered = era != _NO_ERA
-        if altered:
-            _resume(history, run, sums, era)
 
     history.reviews[run] += 1
     assign(checkpoints[_checkpoint_of(history.reviews[run])], sums)
