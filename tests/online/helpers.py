@@ -1,6 +1,6 @@
 import dataclasses
 import io
-import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from unswayed import Policy, bandits
+from unswayed.online.snapshot import SAVED
 
 ROOT = Path(__file__).resolve().parents[2]
 MEANS = {"a": 0.3, "b": 0.5, "c": 0.8}
@@ -47,7 +48,9 @@ def members(policy, folder):
     """All that a policy would save, by name."""
     policy.save(folder / "members.zip")
     with zipfile.ZipFile(folder / "members.zip") as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
+        content = {name: archive.read(name) for name in archive.namelist()}
+    # Each handle on a durable policy has its own.
+    return content | {"policy.json": re.sub(rb'"own_stream": \d+', b"", content["policy.json"])}
 
 
 def statistic(policy, folder, name):
@@ -56,15 +59,8 @@ def statistic(policy, folder, name):
 
 def rewrite(path, target, header=None, arrays=None):
     """Copy a saved file with some of its header's fields or its arrays replaced."""
-    with zipfile.ZipFile(path) as archive:
-        content = {name: archive.read(name) for name in archive.namelist()}
-    content["policy.json"] = json.dumps(json.loads(content["policy.json"]) | (header or {}))
-    for name, array in (arrays or {}).items():
-        np.save(buffer := io.BytesIO(), array)
-        content[name] = buffer.getvalue()
-    with zipfile.ZipFile(target, "w") as archive:
-        for name, data in content.items():
-            archive.writestr(name, data)
+    with SAVED.opened(path) as contents:
+        SAVED.save(target, contents.header | (header or {}), contents.arrays | (arrays or {}))
     return target
 
 

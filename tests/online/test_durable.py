@@ -11,7 +11,8 @@ import pytest
 
 from tests.online.helpers import ARMS, LEARNERS, each, fresh, members, play, python
 from unswayed import InputError, Policy, bandits
-from unswayed.online import is_database, read_log, replica
+from unswayed.online import is_database, read_log
+from unswayed.online.durable import records, sync
 
 LEARNER = bandits.ExpRb(budget=5)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -43,7 +44,7 @@ def test_two_handles_play_as_one_policy_in_memory_would(learner, path):
 def test_handles_agree_through_snapshots_pruning_and_changing_arms(
     window, path, clock, monkeypatch
 ):
-    monkeypatch.setattr(replica, "_LEAST_BACKLOG", 0)
+    monkeypatch.setattr(sync, "_LEAST_BACKLOG", 0)
     settings, rng = {"window": window, "max_pending": 6000, "seed": 1}, np.random.default_rng(1)
     handles, twin = [opened(path, **settings) for _ in range(3)], fresh(**settings)
     batches = []
@@ -73,20 +74,9 @@ def test_handles_agree_through_snapshots_pruning_and_changing_arms(
         assert handle.probabilities() == twin.probabilities()
 
 
-def test_a_forged_id_for_a_long_closed_decision_does_not_split_the_handles(path):
-    first = opened(path)
-    closed, waiting = first.choose_many(2)
-    first.update(closed, 1)
-    first.prune(timedelta(days=1))  # the snapshot keeps no tokens of closed decisions
-    lineage, _, number = closed.id.split("-")
-    taken = opened(path).update_many([f"{lineage}-{0:016x}-{number}", waiting], [1, 1])
-    assert taken.tolist() == [False, True]
-    assert first.updates == 2
-
-
 def test_commits_are_synchronous_by_default_and_ids_cannot_be_guessed(path, tmp_path):
     policy, twin = (Policy.open(p, LEARNER, ARMS, seed=0) for p in (path, tmp_path / "twin"))
-    assert policy._replica.connect().execute("PRAGMA synchronous").fetchone() == (2,)
+    assert policy._keeper.store.query("PRAGMA synchronous") == [(2,)]
     ids = [policy.choose().id, policy.choose().id, *policy.choose_many(9).ids, twin.choose().id]
     assert len({id_.split("-")[1] for id_ in ids}) == 12
     with pytest.raises(InputError, match="unknown decision id"):
@@ -130,9 +120,9 @@ def test_other_files_are_refused_and_left_alone(path, tmp_path):
         (data[: len(data) // 2], "", "truncated"),
         (data[:200], "", "truncated"),
         (b"", "CREATE TABLE customers (name)", "not a policy's"),
-        (data, "PRAGMA user_version = 2", "newer unswayed"),
-        (data, "UPDATE origin SET json = '{'", "damaged"),
-        (data, "DROP TABLE journal", "damaged"),
+        (data, "PRAGMA user_version = 3", "newer unswayed"),
+        (data, "UPDATE head SET last = 'x'", "damaged"),
+        (data, "DROP TABLE head", "damaged"),
     ]:
         other = tmp_path / f"other {len(content)} {statement[:6]}"
         other.write_bytes(content)
@@ -161,7 +151,7 @@ def test_a_path_that_cannot_be_a_file_is_named(path, tmp_path):
 
 def test_a_gap_in_the_journal_is_noticed(path):
     play(opened(path), 5)
-    sql(path, "DELETE FROM journal WHERE event = 4")
+    sql(path, "DELETE FROM events WHERE number = 4")
     with pytest.raises(InputError, match="damaged at event 4"):
         opened(path)
 
@@ -179,13 +169,13 @@ def test_a_full_database_loses_nothing_and_the_call_can_be_repeated(path, tmp_pa
     policy = opened(path)
     play(policy, 20)
     batch, before = policy.choose_many(1000), members(policy, tmp_path)
-    db = policy._replica.connect()
-    db.execute("PRAGMA max_page_count = 1")  # as many as it has now
+    store = policy._keeper.store
+    store.query("PRAGMA max_page_count = 1")  # as many as it has now
     for call in lambda: policy.update_many(batch, np.ones(1000)), lambda: policy.choose_many(1000):
         with pytest.raises(OSError, match="full"):
             call()
         assert members(policy, tmp_path) == members(opened(path), tmp_path) == before
-    db.execute("PRAGMA max_page_count = 100000")
+    store.query("PRAGMA max_page_count = 100000")
     assert policy.update_many(batch, np.ones(1000)).all()
     assert opened(path).updates == 1020
 
@@ -217,13 +207,13 @@ def test_killed_processes_lose_no_update_and_count_none_twice():
 
 
 def test_an_interrupted_call_is_undone(path, monkeypatch):
-    def interrupt(_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     policy = opened(path)
     decision = policy.choose()
     with monkeypatch.context() as patch:
-        patch.setattr(replica, "_cost", interrupt)
+        patch.setattr(records, "encode", interrupt)
         with pytest.raises(KeyboardInterrupt):
             policy.update(decision, 1)
     assert policy.updates == 0
@@ -234,7 +224,7 @@ def test_a_signal_handler_that_closes_the_policy_does_not_hang(path, monkeypatch
     policy = opened(path)
     decision = policy.choose()
     with monkeypatch.context() as patch:
-        patch.setattr(policy._engine, "answer_kernel", lambda _: policy.close())
+        patch.setattr(policy._keeper.state, "rewarding", lambda _: policy.close())
         with pytest.raises(InputError, match="closed"):
             policy.update(decision, 1)
     assert opened(path).update(decision, 1)

@@ -90,8 +90,8 @@ def test_pruning_drops_the_log_and_keeps_what_was_learned(tmp_path, clock):
 def test_a_pruned_file_stops_growing(tmp_path):
     sizes = []
     for _ in range(5):
-        with opened(tmp_path) as policy:
+        with opened(tmp_path, max_retractable=0) as policy:
             policy.update_many(policy.choose_many(20_000), np.ones(20_000))
             policy.prune(timedelta(0))
         sizes.append((tmp_path / "db").stat().st_size)
-    assert sizes[-1] < 1.05 * sizes[0]
+    assert sizes[-1] < 1.05 * sizes[1]

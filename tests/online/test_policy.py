@@ -23,7 +23,10 @@ def test_a_policy_decides_as_the_simulator_does(learner):
         policy.update(decisions[-1].id, reward)
     _, arms, probabilities = zip(*decisions, strict=True)
     np.testing.assert_array_equal(arms, trace.arm[0])
-    np.testing.assert_array_equal(np.array(probabilities, float), trace.probability[0])
+    if learner.reports_probabilities:
+        assert all(0 < probability <= 1 for probability in probabilities)
+    else:
+        np.testing.assert_array_equal(np.array(probabilities, float), trace.probability[0])
 
 
 @each(LEARNERS)
@@ -98,7 +101,7 @@ def test_any_kind_of_number_is_a_reward(reward):
     assert {mean for _, mean in policy.estimates().values()} - {None} == {1.0}
 
 
-BAD_REWARDS = [math.nan, math.inf, 1e308, 10**400, -0.1, 1.1, "1", None, [1.0]]
+BAD_REWARDS = [math.nan, math.inf, 1e308, 10**400, "1", None, [1.0]]
 
 
 @pytest.fixture(params=["memory", "sqlite"])

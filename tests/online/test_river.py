@@ -8,7 +8,7 @@ import pickle
 import gymnasium
 import numpy as np
 import pytest
-from river import bandit
+from river import bandit, dummy, linear_model, metrics, model_selection, stats
 from river.checks import common
 
 from unswayed import InputError, bandits
@@ -88,7 +88,7 @@ def test_arms_may_come_and_go_and_a_trained_policy_can_be_copied():
     with pytest.raises(InputError, match="no pull"):
         policy.update("a", 1)
     with pytest.raises(InputError, match="range"):
-        policy.update(policy.pull(["a", "b"]), 2)
+        policy.update(policy.pull(["a", "b"]), float("nan"))
 
 
 def test_it_can_be_evaluated_on_a_log():
@@ -96,3 +96,33 @@ def test_it_can_be_evaluated_on_a_log():
     history = [([0, 1, 2], None, arm, float(arm == 1)) for arm in shown]
     total, used = bandit.evaluate_offline(RiverPolicy(bandits.Exp3(), seed=0), history)
     assert total.get() / used > 0.6
+
+
+def test_pulls_that_an_offline_evaluation_discards_teach_nothing():
+    rng, means = np.random.default_rng(0), np.array([0.6, *[0.3] * 9])
+    shown = rng.integers(10, size=130_000)  # more pulls than can be pending
+    rows = zip(shown.tolist(), (rng.random(len(shown)) < means[shown]).tolist(), strict=True)
+    policy, arms = RiverPolicy(bandits.Thompson(), seed=0), list(range(10))
+    _, used = bandit.evaluate_offline(policy, ((arms, None, *row) for row in rows))
+    assert policy.policy.estimates()[0].mean == pytest.approx(0.6, abs=0.02)
+    assert policy.policy.counts.decisions == used
+
+
+def test_it_selects_among_regressors_and_among_classifiers():
+    rng = np.random.default_rng(0)
+    regressor = model_selection.BanditRegressor(
+        [dummy.StatisticRegressor(stats.Mean()), linear_model.LinearRegression()],
+        metrics.MAE(),
+        RiverPolicy(bandits.Thompson(), seed=0),
+    )
+    classifier = model_selection.BanditClassifier(
+        [dummy.NoChangeClassifier(), linear_model.LogisticRegression()],
+        metrics.Accuracy(),
+        RiverPolicy(bandits.Thompson(), seed=0),
+    )
+    for x in rng.normal(size=600).tolist():
+        regressor.learn_one({"x": x}, 100 * x)  # errors far outside [0, 1]
+        classifier.learn_one({"x": x}, x > 0)
+    for selector in regressor, classifier:
+        assert selector.best_model is selector[1]
+        assert selector.policy.policy.probabilities()[1] > 0.9

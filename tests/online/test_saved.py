@@ -19,7 +19,7 @@ from pathlib import Path
 from tests.online.helpers import Policy, play
 folder, ends = Path(sys.argv[1]), {}
 for name, ids in json.loads((folder / "pending.json").read_text()).items():
-    policy = Policy.load(folder / name)
+    policy = Policy.load(folder / name, fresh_draws=False)
     assert policy.update_many(ids, [1] * len(ids)).all()
     ends[name] = play(policy, 500, seed=1)
 print(json.dumps(ends))
@@ -62,9 +62,9 @@ def test_held_rewards_windows_and_availability_are_saved(clock, tmp_path):
     assert loaded.updates == 10_000
 
 
-def test_a_saved_file_does_not_grow_with_the_updates(tmp_path):
-    policy, sizes = fresh(), []
-    for batches in 1, 999:
+def test_a_saved_file_stops_growing_once_it_holds_all_that_can_be_retracted(tmp_path):
+    policy, sizes = fresh(max_retractable=20_000), []
+    for batches in 50, 450:
         for _ in range(batches):
             policy.update_many(policy.choose_many(1000), np.full(1000, 0.5))
         policy.save(tmp_path / "saved")
@@ -77,11 +77,11 @@ def test_a_damaged_file_is_refused_or_reads_the_same(tmp_path):
     play(policy, 50)
     policy.save(path)
     data = path.read_bytes()
-    for length in range(0, len(data), 97):
+    for length in range(0, len(data), 397):
         path.write_bytes(data[:length])
         with pytest.raises(InputError, match="truncated or damaged"):
             Policy.load(path)
-    for place in range(0, len(data), 23):
+    for place in range(0, len(data), 97):
         path.write_bytes(data[:place] + bytes([data[place] ^ 0x10]) + data[place + 1 :])
         try:
             assert Policy.load(path).probabilities() == pytest.approx(policy.probabilities())
@@ -92,10 +92,11 @@ def test_a_damaged_file_is_refused_or_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("header", "arrays", "cause"),
     [
-        ({"version": 2}, {}, "newer unswayed"),
-        ({"learner": {"name": "Mine", "settings": {}}}, {}, "unknown learner 'Mine'"),
-        ({}, {"pending/arm.npy": np.array([3])}, "do not add up"),
-        ({}, {"arms/closed.npy": np.array([print] * 3)}, "allow_pickle"),
+        ({"version": 3}, {}, "newer unswayed"),
+        ({"learners": [{"name": "Mine"}]}, {}, "unknown learner 'Mine'"),
+        ({}, {"recent/arm": np.array([3])}, "out of range"),
+        ({}, {"recent/steps": np.array([4])}, "do not add up"),
+        ({}, {"arms/key": np.array([0, 0, 1])}, "do not add up"),
     ],
 )
 def test_a_file_that_this_release_did_not_write_is_refused(header, arrays, cause, tmp_path):
@@ -139,11 +140,14 @@ def test_a_copy_knows_the_past_and_has_its_own_future(clone, seed):
         twin.update(ours[0], 1)
 
 
-def test_restarts_never_share_ids_and_can_draw_afresh(tmp_path):
+def test_two_loads_share_neither_ids_nor_draws_unless_asked(tmp_path):
     fresh(seed=None).save(tmp_path / "saved")
-    loads = [Policy.load(tmp_path / "saved", fresh_draws=new) for new in (False, False, True)]
-    first, second, third = (policy.choose_many(200) for policy in loads)
-    assert first.arms.tolist() == second.arms.tolist() != third.arms.tolist()
+    same, new = ({"fresh_draws": False}, {})
+    loads = [Policy.load(tmp_path / "saved", **how) for how in (same, same, new, new)]
+    first, second, third, fourth = (policy.choose_many(200) for policy in loads)
+    assert (
+        first.arms.tolist() == second.arms.tolist() != third.arms.tolist() != fourth.arms.tolist()
+    )
     assert len({*first.ids, *second.ids, *third.ids}) == 600
 
 

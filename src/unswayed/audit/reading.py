@@ -10,7 +10,7 @@ from unswayed.core.errors import InputError
 from unswayed.logs.log import Log, Service
 from unswayed.logs.reading import read_sums
 from unswayed.online import is_database, read_log
-from unswayed.online.saved import is_saved_policy
+from unswayed.online.snapshot import SAVED
 
 
 def read_logs(source: object, settings: Settings, by: str | None = None) -> dict[str, Log]:
@@ -18,7 +18,7 @@ def read_logs(source: object, settings: Settings, by: str | None = None) -> dict
     if isinstance(source, str | os.PathLike):
         if is_database(path := Path(source).expanduser()):
             return _read_policy(path, settings, by)
-        if is_saved_policy(path):
+        if SAVED.recognises(path):
             raise InputError(
                 f"{path} was written by Policy.save, and holds no log of decisions; "
                 "audit the file of a policy that was made with Policy.open"

@@ -63,18 +63,17 @@ def checked_rows(history: History, arms: int, bounded: bool) -> Rows:
     return Rows(numbers[used].astype(np.int64), totals[used], counts[used])
 
 
-def teach(routines: LearnerRoutines, rows: Rows, arms: int) -> Iterator[None]:
-    """Take a fresh learner that `warm_starts` through `rows`, yielding after each piece of work."""
+def teach(routines: LearnerRoutines, rows: Rows, arms: int, made: int = 0) -> Iterator[None]:
+    """Take a learner that `warm_starts` through `rows` after `made` choices, yielding often."""
     learner, runs = routines.learner, len(routines.observed)
     counts = np.bincount(rows.arms, rows.counts, arms)
     if learner.capabilities.absorbs:
         totals = np.bincount(rows.arms, rows.totals, arms)
         tables = (np.tile(sums.astype(float), (runs, 1)) for sums in (counts, totals))
-        routines.absorb(*tables).run(rows.pulls)
+        routines.absorb(*tables).run(made + rows.pulls)
         return
     if rows.pulls > MOST_REPLAYED:
         raise InputError(f"{learner.name} takes a history of at most {MOST_REPLAYED:,} pulls")
-    made = 0
     for order in _in_turn(rows):
         chosen, rewards = rows.arms[order], rows.totals[order] / rows.counts[order]
         routines.impose(chosen, counts[chosen] / counts.sum(), rewards).run(made)

@@ -1,19 +1,23 @@
 """Serve a bandit learner: late rewards, changing arms, and state that survives a crash."""
 
-from unswayed.online.book import Counts
-from unswayed.online.database import is_database
-from unswayed.online.decisions import Decision, Decisions, Estimate
-from unswayed.online.durable import DurablePolicy
-from unswayed.online.log import read_log
-from unswayed.online.policy import Policy
+from unswayed.online.decisions import Counts, Decision, Decisions, Estimate
+from unswayed.online.durable.log import read_log
+from unswayed.online.durable.sqlite import is_database
+from unswayed.online.policy import DurablePolicy, Policy
+from unswayed.online.status import ArmStatus, DetectedChange, HeavySource, Rate, Status
 
 __all__ = [
+    "ArmStatus",
     "Counts",
     "Decision",
     "Decisions",
+    "DetectedChange",
     "DurablePolicy",
     "Estimate",
+    "HeavySource",
     "Policy",
+    "Rate",
+    "Status",
     "is_database",
     "read_log",
 ]

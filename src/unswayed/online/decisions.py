@@ -1,14 +1,10 @@
-"""Decisions and their ids.
+"""What a policy hands back, and what it is handed in return."""
 
-An id is `lineage-token-number`. The lineage names the policy, its copies included. The token is
-64 random bits, drawn afresh for each copy, fork and load, and for each decision of a durable
-policy. The number counts decisions from 1.
-"""
-
-import re
+import math
 import reprlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -16,9 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from unswayed.core.arrays import Floats, Ints, Words
 from unswayed.core.errors import InputError
-from unswayed.online.settings import Arm, listed
+from unswayed.online import ids
+from unswayed.online.arms import Arm
+from unswayed.online.settings import listed
 
-_ID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{16})-([0-9]{1,18})")
+_YEAR = 365 * 86_400.0
 
 
 class Decision(NamedTuple):
@@ -39,6 +37,28 @@ class Estimate(NamedTuple):
     mean: float | None
 
 
+class Counts(NamedTuple):
+    """What a policy has seen, without the decisions that were retracted.
+
+    Attributes:
+        decisions: The sum of the next four, and of those that were not to be learned from.
+        updates: Rewards applied.
+        pending: Decisions still open, with or without a reward.
+        expired: Closed unanswered, and given the default reward.
+        retired: Rewards dropped because their arm had been retired.
+        late: Rewards that came too late to count.
+        repeats: Further rewards for a decision that had one.
+    """
+
+    decisions: int
+    updates: int
+    pending: int
+    expired: int
+    retired: int
+    late: int
+    repeats: int
+
+
 @dataclass(frozen=True, eq=False)
 class Decisions:
     """A batch of decisions as columns. Index it for a `Decision`; slice or mask it for a batch.
@@ -50,19 +70,19 @@ class Decisions:
 
     arms: NDArray[Any]
     probabilities: Floats
-    lineage: str
+    writer: int
     tokens: Words
-    numbers: Ints
+    sequences: Ints
 
     @property
     def ids(self) -> list[str]:
         """The ids as text, which takes longer to make than the decisions did."""
-        digits, lineage = self.tokens.astype(">u8").tobytes().hex(" ", 8).split(), self.lineage
-        pairs = zip(digits, self.numbers.tolist(), strict=True)
-        return [f"{lineage}-{token}-{number}" for token, number in pairs]
+        tokens, writer = self.tokens.astype(">u8").tobytes().hex(" ", 8).split(), f"{self.writer:x}"
+        pairs = zip(tokens, self.sequences.tolist(), strict=True)
+        return [f"{writer}-{token}-{sequence}" for token, sequence in pairs]
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.sequences)
 
     def __iter__(self) -> Iterator[Decision]:
         known = [None if p != p else p for p in self.probabilities.tolist()]
@@ -75,50 +95,55 @@ class Decisions:
     def __getitem__(self, index: Any) -> Decision | Decisions:
         if isinstance(index, int | np.integer):
             return next(iter(self[[index]]))
-        arms, probabilities = self.arms[index], self.probabilities[index]
-        return Decisions(arms, probabilities, self.lineage, self.tokens[index], self.numbers[index])
+        chosen = self.arms[index], self.probabilities[index]
+        return Decisions(*chosen, self.writer, self.tokens[index], self.sequences[index])
 
 
-def stem_of(lineage: str, token: int) -> str:
-    """An id without its number."""
-    return f"{lineage}-{token:016x}"
+class Ids(NamedTuple):
+    """The parts of some ids, each (decisions,)."""
+
+    writer: Ints
+    sequence: Ints
+    token: Words
 
 
-def unknown_id(text: object) -> InputError:
-    shown = repr(text[:80]) if isinstance(text, str) else reprlib.repr(text)
-    return InputError(f"unknown decision id {shown}: this policy did not issue it")
-
-
-def parse_id(decision: Decision | str, lineage: str) -> tuple[int, int]:
-    """The token and the number."""
-    text = decision.id if isinstance(decision, Decision) else decision
-    parts = _ID.fullmatch(text) if isinstance(text, str) else None
-    if parts is None or parts[1] != lineage:
-        raise unknown_id(text)
-    return int(parts[2], 16), int(parts[3])
-
-
-def parse_ids(decisions: Decisions | Iterable[Decision | str], lineage: str) -> tuple[Words, Ints]:
-    """The tokens and the numbers."""
-    if isinstance(decisions, Decisions) and decisions.lineage == lineage:
-        return decisions.tokens, decisions.numbers
+def as_ids(decisions: Decisions | Iterable[Decision | str]) -> Ids:
+    if isinstance(decisions, Decisions):
+        writers = np.full(len(decisions), decisions.writer)
+        return Ids(writers, decisions.sequences, decisions.tokens)
     texts = [d.id if isinstance(d, Decision) else d for d in listed(decisions, "decisions")]
-    for text in texts:
-        if not (isinstance(text, str) and _ID.fullmatch(text) and text[:8] == lineage):
-            raise unknown_id(text)
-    tokens = np.frombuffer(bytes.fromhex("".join([text[9:25] for text in texts])), ">u8")
-    return tokens, np.array([int(text[26:]) for text in texts], np.int64)
+    parts = np.array(list(map(ids.parse, texts)), np.uint64).reshape(-1, 3).T
+    return Ids(parts[0].view(np.int64), parts[1].view(np.int64), parts[2])
 
 
-def as_rewards(rewards: ArrayLike, count: int) -> Floats:
-    """One number for each of `count` decisions. Text is refused, as it is by `update`."""
+def as_numbers(values: ArrayLike, count: int, what: str, each: str = "decision") -> Floats:
+    """One number for each of `count` things. Text is refused, as it is by `update`."""
     try:
-        values = np.asarray(rewards)
-        if values.dtype == object:
-            values = np.array([value + 0 for value in values], float)
-        values = values.astype(float, casting="same_kind", copy=False)
+        numbers = np.asarray(values)
+        if numbers.dtype == object:
+            numbers = np.array([value + 0 for value in numbers], float)
+        numbers = numbers.astype(float, casting="same_kind", copy=False)
     except TypeError, ValueError, OverflowError:
-        raise InputError(f"rewards should be numbers, not {reprlib.repr(rewards)}") from None
-    if values.shape != (count,):
-        raise InputError(f"expected {count:,} rewards, one a decision, not shape {values.shape}")
-    return values
+        raise InputError(f"{what} should be numbers, not {reprlib.repr(values)}") from None
+    if numbers.shape != (count,):
+        raise InputError(f"expected {count:,} {what}, one a {each}, not shape {numbers.shape}")
+    return numbers
+
+
+def as_times(times: Any, count: int, now: float) -> Floats:
+    """Unix seconds for `count` rewards, from one time or one for each."""
+    given = np.asarray(times)
+    if given.dtype.kind == "M":  # NumPy's times are in UTC
+        given = (given - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    elif given.dtype == object:
+        given = np.array(list(map(_seconds, given.flat)), object).reshape(given.shape)
+    seconds = as_numbers(given if given.ndim else np.full(count, given), count, "times")
+    if len(odd := seconds[~(np.isfinite(seconds) & (seconds < now + _YEAR))]):
+        raise InputError(f"a time is a datetime or Unix seconds up to now, not {odd[0]}")
+    return seconds
+
+
+def _seconds(time: object) -> object:
+    if isinstance(time, datetime):
+        return time.timestamp() if time == time else math.nan  # pandas' NaT is a datetime
+    return time

@@ -1,32 +1,49 @@
 """`Policy`: a bandit learner behind a thread-safe `choose` and `update`."""
 
-import io
 import os
+import reprlib
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from datetime import timedelta
+import time as clock
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unswayed.bandits.learners.base import Learner
+from unswayed.bandits.sources import Source
 from unswayed.core.errors import InputError
 from unswayed.core.validation import check_count
-from unswayed.online import forking, saved
-from unswayed.online.book import ACCEPTED, Counts
-from unswayed.online.database import is_database
-from unswayed.online.decisions import Decision, Decisions, Estimate, as_rewards, parse_ids
-from unswayed.online.engine import Engine
-from unswayed.online.settings import Arm, Settings, check_arms, listed, writable
+from unswayed.online import calls, changes, forking, snapshot, status, warm
+from unswayed.online.arms import Arm, check_arms
+from unswayed.online.decisions import Counts, Decision, Decisions, Estimate, as_ids, as_numbers
+from unswayed.online.durable import log, opening, records
+from unswayed.online.durable.sqlite import is_database
+from unswayed.online.durable.sync import Replica
+from unswayed.online.settings import Settings, listed, writable
+from unswayed.online.state import PolicyState
+from unswayed.online.status import HeavySource, Status
 from unswayed.storage.atomic import replacing
 
 if TYPE_CHECKING:
-    from unswayed.online.durable import DurablePolicy
+    import pandas as pd
 
-_new_tuple: Callable[..., Decision] = tuple.__new__  # half the cost of `Decision(...)`
+
+class _InMemory:
+    """What a policy has in place of a `Replica` when it has no store."""
+
+    def __init__(self, state: PolicyState) -> None:
+        self.state = state
+
+    def writing[**P, R](self, action: Callable[Concatenate[PolicyState, P], R]) -> Callable[P, R]:
+        bound: Callable[P, R] = action.__get__(self.state)  # quicker to call than a `partial`
+        return bound
+
+    reading = writing
 
 
 class Policy:
@@ -37,20 +54,33 @@ class Policy:
     Args:
         learner: Any bandit learner. Its budget is in your reward units, for the policy's life.
         arms: Two or more strings or integers.
-        reward_range: The least and the greatest reward.
+        reward_range: The least and the greatest reward. One beyond it counts as its nearer end.
         lower_is_better: The rewards are costs, such as delays.
-        window: Seconds for which a decision stays open. Its reward, or the worst one if none has
-            come, is applied only when it closes. Set this if only successes are reported.
-        max_pending: A decision also closes once this many more have been made. By default
-            100,000, or 10,000,000 with a window.
+        window: Seconds for which a decision stays open. Its reward, or the default if none has
+            come, is applied only when it closes.
+        max_pending: The most decisions that can be open. By default 100,000, after which the
+            oldest closes; or with a window 10,000,000, after which new ones are not learned from.
+        default_reward: What an unanswered decision gets. By default the worst reward; but the
+            best, if the rewards are costs and only errors are ever reported.
+        source_limit: How many of a source's decisions are learned from in each period, or None
+            for all of them.
+        source_period: In seconds, from the source's first decision.
+        sticky: A source keeps its arm for its period.
+        max_retractable: How many of the latest decisions can be retracted.
         costly_probabilities: Work out each decision's probability even where that is slow, as it
-            is for Thompson sampling.
+            is for plain Thompson sampling.
         seed: For tests. By default the draws come from the system's entropy, because an attacker
             who can predict them defeats the randomisation.
-    """
 
-    _reading: AbstractContextManager[object]
-    _writing: AbstractContextManager[object]
+    Examples:
+        >>> from unswayed import Policy, bandits
+        >>> policy = Policy(bandits.RobustUCB(budget=50), arms=["red", "green"])
+        >>> decision = policy.choose(source="203.0.113.7")
+        >>> policy.update(decision.id, 1.0)
+        True
+        >>> policy.retract(source="203.0.113.7"), policy.updates
+        (1, 0)
+    """
 
     def __init__(
         self,
@@ -61,106 +91,152 @@ class Policy:
         lower_is_better: bool = False,
         window: float | timedelta | None = None,
         max_pending: int | None = None,
+        default_reward: float | None = None,
+        source_limit: int | None = 1,
+        source_period: float | timedelta = timedelta(days=1),
+        sticky: bool = False,
+        max_retractable: int = 250_000,
         costly_probabilities: bool = False,
         seed: int | None = None,
     ) -> None:
-        settings = Settings.checked(
-            reward_range=reward_range,
-            lower_is_better=lower_is_better,
-            window=window,
-            max_pending=max_pending,
-            costly_probabilities=costly_probabilities,
-            seed=seed,
+        given = locals()
+        settings = Settings.checked(**{name: given[name] for name in Settings.model_fields})
+        self._hold(
+            _InMemory(PolicyState.fresh(Learner.expect(learner), check_arms(arms), settings))
         )
-        self._adopt(Engine(Learner.expect(learner), check_arms(arms), settings))
 
-    def _adopt(self, engine: Engine) -> None:
-        self._engine = engine
-        self._reading = self._writing = self._lock = threading.RLock()
+    def _hold(self, keeper: _InMemory | Replica) -> None:
+        self._keeper, self._lock = keeper, threading.RLock()
+        self._choose, self._update = keeper.writing(calls.choose), keeper.writing(calls.update)
         forking.watch(self)
 
-    def choose(self, available: Iterable[Arm] | None = None) -> Decision:
-        """Draw an arm, from among those `available` now if that is given."""
-        if available is not None:
-            with self._offering(available):
-                return Policy.choose(self)
-        # This and `update` are written flat, as each further call or `with` would add a tenth.
-        try:
-            self._lock.acquire()  # within `try`, or Ctrl-C could leave it held
-            engine = self._engine
-            if engine.plain and engine.made[0] < engine.full_at:
-                engine.issue_kernel(1)
-            else:
-                engine.issue(1)
-            numbers, _, arm, chance, _, _ = engine.chosen
-            engine.latest_number = number = numbers[0]
-            engine.latest_id = text = f"{engine.stem}-{number}"
-            p = chance[0]
-            return _new_tuple(Decision, (text, engine.arms[arm[0]], p if p == p else None))
-        finally:
-            self._lock.release()
+    def _read[R](self, action: Callable[..., R], *arguments: Any) -> R:
+        with self._lock:
+            return self._keeper.reading(action)(*arguments)
 
-    def choose_many(self, count: int, available: Iterable[Arm] | None = None) -> Decisions:
-        """The decisions that `count` calls of `choose` would make."""
-        count = check_count("count", count)
-        if count > (limit := self.settings.max_pending):
-            raise InputError(
-                f"{count:,} decisions would expire each other: max_pending is {limit:,}; "
-                "raise that, or make smaller batches"
-            )
-        with self._writing if available is None else self._offering(available):
-            return self._engine.choose_many(count)
+    def _write[R](self, action: Callable[..., R], *arguments: Any) -> R:
+        with self._lock:
+            return self._keeper.writing(action)(*arguments)
 
-    @contextmanager
-    def _offering(self, available: Iterable[Arm]) -> Iterator[None]:
-        offered = listed(available, "available")  # before the lock: a generator may read the policy
-        with self._writing, self._engine.offering(self._engine.mask(offered)):
-            yield
+    def choose(
+        self,
+        available: Iterable[Arm] | None = None,
+        *,
+        source: Source | None = None,
+        learn: bool = True,
+        sticky: bool | None = None,
+    ) -> Decision:
+        """Draw an arm.
 
-    def update(self, decision: Decision | str, reward: float) -> bool:
+        Args:
+            available: The arms to draw from, if not all.
+            source: Who is asking: an address, an account. Past `source_limit` it is still served,
+                and not learned from. Only a keyed hash of it is kept.
+            learn: False serves a visit that is not trusted, and learns nothing from it.
+            sticky: Give the source the arm that it last got in its period, if that is available.
+                Such a repeat is not learned from. By default, as the policy was built.
+        """
+        if available is not None:  # before the lock: a generator may read the policy
+            available = listed(available, "available")
+        with self._lock:
+            return self._choose(available, source, learn, sticky)
+
+    def choose_many(
+        self,
+        count: int,
+        available: Iterable[Arm] | None = None,
+        *,
+        sources: Iterable[Source | None] | None = None,
+        learn: bool = True,
+        sticky: bool | None = None,
+    ) -> Decisions:
+        """The decisions that `count` calls of `choose` would make, with a source for each."""
+        given = _listed(available, "available"), _listed(sources, "sources")
+        return self._write(calls.choose_many, check_count("count", count), *given, learn, sticky)
+
+    def update(
+        self, decision: Decision | str, reward: float, *, time: float | datetime | None = None
+    ) -> bool:
         """Report the reward of a decision, given as itself or as its id.
 
+        Args:
+            time: When it was earned, as Unix seconds or a datetime; by default now. If that is
+                within the decision's window, it counts even after the window has closed.
+
         Returns:
-            Whether it counts. A repeat, a reward for an expired decision and one for a retired
-            arm do not; `counts` tallies them.
+            Whether it counts. A repeat and a late reward do not, nor one for a retired arm, or for
+            a decision that is retracted or not learned from.
         """
-        text = decision[0] if type(decision) is Decision else decision
-        try:
-            self._lock.acquire()
-            engine = self._engine
-            number, token, verdict, value = engine.answered
-            if text is engine.latest_id:
-                token[0], number[0] = engine.token, engine.latest_number
-            else:
-                token[0], number[0] = engine.parse(text)
-            try:
-                value[0] = reward
-            except TypeError, ValueError:
-                raise engine.bad_reward(reward) from None
-            if engine.plain:
-                engine.answer_kernel(1)
-            else:
-                engine.answer(1)
-            if verdict[0] == ACCEPTED:
-                return True
-            engine.review()
-            return False
-        finally:
-            self._lock.release()
+        with self._lock:
+            return self._update(decision, reward, time)
 
     def update_many(
-        self, decisions: Decisions | Iterable[Decision | str], rewards: ArrayLike
+        self,
+        decisions: Decisions | Iterable[Decision | str],
+        rewards: ArrayLike,
+        *,
+        time: ArrayLike | datetime | None = None,
     ) -> NDArray[np.bool_]:
-        """`update` for each pair in turn. If any id or reward is bad, none is taken."""
-        tokens, numbers = parse_ids(decisions, self._engine.lineage)
-        values = as_rewards(rewards, len(numbers))
-        with self._writing:
-            return self._engine.update_many(tokens, numbers, values)
+        """`update` for each pair in turn, with one time or one each. One bad row refuses all."""
+        given = as_ids(decisions)
+        values = as_numbers(rewards, len(given.token), "rewards")
+        return self._write(calls.update_many, given, values, time)
 
     def settle(self) -> None:
-        """Close the decisions whose window has passed, as every `choose` and `update` does."""
-        with self._writing:
-            self._engine.answer(0)
+        """Close the decisions whose window has passed, and teach every reward that is due."""
+        self._write(calls.settle)
+
+    def retract(
+        self,
+        decisions: Decision | str | Decisions | Iterable[Decision | str] | None = None,
+        *,
+        source: Source | HeavySource | Iterable[Source | HeavySource] | None = None,
+    ) -> int:
+        """Take decisions back, open or closed, as if the learner had never met them.
+
+        Args:
+            decisions: A decision, an id, or many. One older than `max_retractable` is an error.
+            source: Or else all that can still be retracted of a source, or of a list of them.
+
+        Returns:
+            How many were taken back. Retracting twice does no harm.
+        """
+        if decisions is not None and source is None:
+            many = [decisions] if isinstance(decisions, Decision | str) else decisions
+            return self._write(changes.retract_ids, as_ids(many))
+        if decisions is not None or source is None:
+            raise InputError("retract takes either decisions or source=")
+        is_one = isinstance(source, str | bytes | HeavySource) or not isinstance(source, Iterable)
+        return self._write(changes.retract_sources, [source] if is_one else list(source))  # type: ignore[arg-type]
+
+    def warm_start(
+        self,
+        arms: Iterable[Arm] | pd.DataFrame | str | os.PathLike[str],
+        rewards: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        **options: Any,
+    ) -> None:
+        """Learn from past results, as well as from what the policy has seen.
+
+        Args:
+            arms: The arm of each past decision. Or, alone, a data frame or a log file, which is
+                read as the audit reads it.
+            rewards: The reward of each; with `counts`, their sums.
+            counts: How many decisions each row stands for.
+            options: For a frame or a file, the names of its columns, such as `reward="clicked"`.
+        """
+        found = warm.totals(arms, rewards, counts, options, self.settings, self.arms)
+        self._write(changes.warm_start, *found)
+
+    def reconfigure(self, learner: Learner | None = None, **settings: Any) -> None:
+        """Change the learner or the settings of a live policy, keeping what it has learned.
+
+        Another budget keeps all of the learner's statistics. Any other learner starts from each
+        arm's count and mean. `reward_range`, `lower_is_better` and `seed` cannot change.
+        """
+        self._write(
+            changes.reconfigure, None if learner is None else Learner.expect(learner), settings
+        )
 
     def add_arm(self, arm: Arm) -> None:
         """Add an arm, of which nothing is known yet."""
@@ -174,32 +250,24 @@ class Policy:
         """Retire and add several arms in one step."""
         added, retired = listed(add, "add"), listed(retire, "retire")
         if added or retired:
-            with self._writing:
-                self._engine.change_arms(added, self._engine.positions(retired))
+            self._write(changes.change_arms, added, retired)
 
     def probabilities(self, available: Iterable[Arm] | None = None) -> dict[Arm, float]:
         """Each arm's chance of being chosen next, unless more is learned first."""
-        offered = None if available is None else listed(available, "available")
-        with self._reading:
-            engine = self._engine
-            chances = engine.probabilities(engine.mask(offered))
-            return dict(zip(engine.arms, chances.tolist(), strict=True))
+        return self._read(status.probabilities, _listed(available, "available"))
 
     def estimates(self) -> dict[Arm, Estimate]:
-        """Each arm's plain mean reward as reported, with expired decisions as the worst."""
-        worst, reach = self.settings.worst, self.settings.reach
-        with self._reading:
-            arms, pages = self._engine.arms, self._engine.book
-            rows = zip(arms, pages.closed.tolist(), pages.earned.tolist(), strict=True)
-        return {
-            arm: Estimate(n, worst + reach * total / n if n else None) for arm, n, total in rows
-        }
+        """Each arm's plain mean reward as reported, with the default for expired decisions."""
+        return self._read(status.estimates)
+
+    def status(self) -> Status:
+        """Each arm's rates, what is held or ignored, the heaviest sources and detected changes."""
+        return self._read(status.status)
 
     @property
     def counts(self) -> Counts:
         """How many decisions there have been, and what became of them and of their rewards."""
-        with self._reading:
-            return Counts._make(count.item() for count in self._engine.tally[: len(Counts._fields)])
+        return self._read(status.counts)
 
     @property
     def updates(self) -> int:
@@ -209,40 +277,37 @@ class Policy:
     @property
     def arms(self) -> list[Arm]:
         """The current arms."""
-        with self._reading:
-            return list(self._engine.arms)
+        return self._read(lambda state: list(state.arms.live))
 
     @property
     def learner(self) -> Learner:
-        """The learner that this policy was built with."""
-        return self._engine.learner
+        """The learner in use."""
+        return self._read(lambda state: state.bound.learner)  # type: ignore[no-any-return]
 
     @property
     def settings(self) -> Settings:
-        """The other arguments that this policy was built with."""
-        return self._engine.settings
+        """The other arguments in force."""
+        return self._read(lambda state: state.settings)  # type: ignore[no-any-return]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything, pending decisions included. A crash leaves the old file or the new."""
-        saved.check_saveable(self.learner)
-        with self._reading:
-            data = saved.dump(self._engine)
-        with replacing(writable(path)) as draft:
-            draft.write_bytes(data)
+        target, packed = writable(path), self._read(snapshot.take).pack()
+        with replacing(target, private=True) as draft:
+            draft.write_bytes(packed)
 
     @staticmethod
-    def load(path: str | os.PathLike[str], *, fresh_draws: bool = False) -> Policy:
-        """Continue a saved policy, with the very draws that it would have made.
+    def load(path: str | os.PathLike[str], *, fresh_draws: bool = True) -> Policy:
+        """Continue a saved policy.
 
         Args:
             fresh_draws: Unless it was seeded, draw differently from other loads of this file.
+                Without that, make the very draws that the original would have made.
         """
         if is_database(path):
             raise InputError(f"{path} is a database, not a saved file; use Policy.open")
-        engine = saved.load(io.BytesIO(Path(path).read_bytes()), os.fspath(path), Engine)
-        engine.diverge(draws=fresh_draws)
-        policy = Policy.__new__(Policy)
-        policy._adopt(engine)
+        state, policy = snapshot.unpack(os.fspath(path), os.fspath(path)), Policy.__new__(Policy)
+        state.diverge(draws=fresh_draws)
+        policy._hold(_InMemory(state))
         return policy
 
     @staticmethod
@@ -252,37 +317,129 @@ class Policy:
         arms: Iterable[Arm] | None = None,
         *,
         synchronous: bool = True,
+        reconfigure: bool = False,
         **settings: Any,
     ) -> DurablePolicy:
         """Create or reopen a policy that lives in an SQLite file, which processes can share.
 
         Args:
             learner: With `arms` and `settings`, as for `Policy`. They must match an existing
-                file; leave them all out to take the file's own.
+                file's first or present ones; leave them all out to take the file's own.
             synchronous: Wait for the disk at each call. Without that a killed process still loses
                 nothing, but a power cut can lose the last calls.
+            reconfigure: Where they do not match, change the file's, keeping what it has learned.
         """
-        from unswayed.online.durable import DurablePolicy
-
-        return DurablePolicy(path, learner, arms, synchronous=synchronous, **settings)
+        return DurablePolicy(
+            path, learner, arms, synchronous=synchronous, reconfigure=reconfigure, **settings
+        )
 
     def __repr__(self) -> str:
-        made, arms = int(self._engine.tally.decisions[0]), len(self._engine.arms)
-        return f"<{type(self).__name__} of {self.learner!r}: {arms:,} arms, {made:,} decisions>"
+        state = self._keeper.state
+        made, arms = state.counters.decisions.item(), len(state.arms.live)
+        name = f"{type(self).__name__} of {state.bound.learner!r}"
+        return f"<{name}: {arms:,} arms, {made:,} decisions>"
 
-    def __getstate__(self) -> tuple[Learner, bytes]:
-        with self._reading:
-            return self.learner, saved.dump(self._engine)
+    def __getstate__(self) -> snapshot.Snapshot:
+        return self._read(snapshot.take)
 
-    def __setstate__(self, state: tuple[Learner, bytes]) -> None:
-        engine = saved.load(io.BytesIO(state[1]), "the copy", Engine, state[0])
-        engine.diverge()
-        self._adopt(engine)
+    def __setstate__(self, taken: snapshot.Snapshot) -> None:
+        state = snapshot.restore(taken)
+        state.diverge()
+        self._hold(_InMemory(state))
 
     def _before_fork(self) -> None:
         self._lock.acquire()
 
     def _after_fork(self, in_child: bool) -> None:
         if in_child:
-            self._engine.diverge()
+            self._keeper.state.diverge()
         self._lock.release()
+
+
+class DurablePolicy(Policy):
+    """What `Policy.open` returns. Whatever a call has returned is already in the file.
+
+    A full disk, or a lock held for a minute, raises `OSError`; the call may then be repeated.
+    Copies, forks and pickles are further handles on the same file.
+    """
+
+    _keeper: Replica
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        learner: Learner | None = None,
+        arms: Iterable[Arm] | None = None,
+        *,
+        synchronous: bool = True,
+        reconfigure: bool = False,
+        **settings: Any,
+    ) -> None:
+        self.path, self._synchronous = writable(path).resolve(), synchronous
+        wanted = opening.Wanted.checked(learner, arms, settings)
+        store = opening.open_sqlite(self.path, synchronous, may_create=wanted is not None)
+        self._hold(opening.open_replica(store, wanted, reconfigure))
+
+    def log(self) -> pd.DataFrame:
+        """Every decision that has not been pruned, as `read_log` returns them."""
+        return log.read_log(self.path)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the log to a `.parquet` or `.csv` file, atomically."""
+        log.export(self.log, self._other_file(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the present state, without the log, as a file for `Policy.load`."""
+        super().save(self._other_file(path))
+
+    def _other_file(self, path: str | os.PathLike[str]) -> Path:
+        if Path(path).exists() and self.path.samefile(path):
+            raise InputError(f"{path} is this policy's database, and is always up to date")
+        return writable(path)
+
+    def prune(self, before: datetime | timedelta) -> None:
+        """Drop the log up to a time, or an age. What is learned, pending or retractable stays."""
+        if isinstance(before, timedelta):
+            limit = clock.time() - before.total_seconds()
+        elif isinstance(before, datetime):
+            limit = before.timestamp()
+        else:
+            raise InputError(f"before is a datetime or a timedelta, not {reprlib.repr(before)}")
+        self.settle()
+        store, is_more = self._keeper.store, True
+        with self._lock:
+            self._keeper.save_snapshot()
+        while is_more:
+            with self._lock:  # others get their turn in between
+                is_more = store.turn(partial(store.prune, limit, records.PRUNABLE))
+
+    def close(self) -> None:
+        """Let go of the file. Nothing is lost if this is never called."""
+        with self._lock:
+            wrote, self._keeper.wrote = self._keeper.wrote, False
+            if wrote:
+                with suppress(OSError):  # a snapshot only spares the next reader a replay
+                    self._keeper.save_snapshot()
+            self._keeper.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self.path, type(self.learner), self._synchronous)
+
+    def _before_fork(self) -> None:
+        super()._before_fork()
+        self._keeper.store.disconnect()  # a connection that crosses a fork corrupts SQLite's locks
+
+
+def _reopen(path: Path, _imported: type[Learner], synchronous: bool) -> DurablePolicy:
+    """Unpickling the learner's class has imported it, so the file's name for it is known."""
+    return DurablePolicy(path, synchronous=synchronous)
+
+
+def _listed(values: Iterable[Any] | None, what: str) -> list[Any] | None:
+    return None if values is None else listed(values, what)

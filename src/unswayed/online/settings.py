@@ -3,66 +3,95 @@
 import math
 import os
 import reprlib
-from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import numpy as np
 import pydantic
 
-from unswayed.bandits.game import MAX_ARMS
 from unswayed.core.errors import InputError
-from unswayed.core.validation import Count, Finite, Seed, Unlimited, explain
-
-Arm = str | int
+from unswayed.core.validation import Count, Finite, Index, Seed, Unlimited, explain
 
 MAX_PENDING = 10_000_000
 _PENDING_WITHOUT_WINDOW = 100_000
+_FOR_LIFE = "reward_range", "lower_is_better", "seed"
+
+_Seconds = Annotated[Unlimited, pydantic.Field(gt=0)]
 
 
 class Settings(pydantic.BaseModel, frozen=True, extra="forbid", ser_json_inf_nan="strings"):
-    """The arguments of `Policy` that hold for its whole life, apart from the learner."""
+    """The arguments of `Policy`, apart from the learner and the arms."""
 
     reward_range: tuple[Finite, Finite] = (0.0, 1.0)
     lower_is_better: bool = False
-    window: Annotated[Unlimited, pydantic.Field(gt=0)] | None = None
+    window: _Seconds | None = None
     max_pending: Annotated[Count, pydantic.Field(le=MAX_PENDING)]
+    default_reward: Finite | None = None
+    source_limit: Count | None = 1
+    source_period: _Seconds = 86_400.0
+    sticky: bool = False
+    max_retractable: Annotated[Index, pydantic.Field(le=MAX_PENDING)] = 250_000
     costly_probabilities: bool = False
     seed: Seed | None = None
 
     @classmethod
     def checked(cls, window: Any = None, max_pending: Any = None, **others: Any) -> Self:
-        if isinstance(window, timedelta):
-            window = window.total_seconds()
+        """Settings from a user's arguments."""
         if max_pending is None and window == math.inf:
             raise InputError("an endless window closes by count alone; give max_pending")
         if max_pending is None:
-            max_pending = _PENDING_WITHOUT_WINDOW if window is None else MAX_PENDING
+            max_pending = _usual_max_pending(window)
+        given = {"window": window, "max_pending": max_pending} | others
+        for name in "window", "source_period":
+            if isinstance(period := given.get(name), timedelta):
+                given[name] = period.total_seconds()
         try:
-            return cls(window=window, max_pending=max_pending, **others)
+            return cls(**given)
         except pydantic.ValidationError as error:
             raise explain(error, "Policy", cls.model_fields) from None
 
+    def changed(self, **changes: Any) -> Self:
+        """These settings with `changes`. A `max_pending` that was left to the window follows it."""
+        kept = dict(self)
+        if "window" in changes and self.max_pending == _usual_max_pending(self.window):
+            kept["max_pending"] = None
+        new = self.checked(**kept | changes)
+        for name in _FOR_LIFE:
+            if getattr(new, name) != kept[name]:
+                raise InputError(
+                    f"{name} cannot change from {kept[name]!r}; "
+                    "make a new policy, and warm_start it from this one's log"
+                )
+        return new
+
     @pydantic.model_validator(mode="after")
     def _check_range(self) -> Self:
+        low, high = self.reward_range
         if not 0 < self.span < math.inf:
             raise ValueError(f"reward_range should be (least, greatest), not {self.reward_range}")
+        if self.default_reward is not None and not low <= self.default_reward <= high:
+            raise ValueError(f"default_reward should be in the range {self.reward_range}")
         return self
 
     @property
     def span(self) -> float:
+        """The greatest reward minus the least."""
         return self.reward_range[1] - self.reward_range[0]
 
     @property
     def worst(self) -> float:
+        """The reward that kernels see as 0."""
         return self.reward_range[self.lower_is_better]
 
     @property
     def reach(self) -> float:
         """The best reward minus the worst."""
         return -self.span if self.lower_is_better else self.span
+
+
+def _usual_max_pending(window: object) -> int:
+    return _PENDING_WITHOUT_WINDOW if window is None else MAX_PENDING
 
 
 def listed(values: Iterable[Any], what: str) -> list[Any]:
@@ -80,22 +109,3 @@ def writable(path: str | os.PathLike[str]) -> Path:
     if not path.parent.is_dir():
         raise InputError(f"there is no folder {path.parent} to hold {path.name}")
     return path
-
-
-def check_arms(arms: Iterable[Arm]) -> list[Arm]:
-    """At least two distinct strings or integers, with NumPy's scalars turned into Python's."""
-    if isinstance(arms, range):
-        arms = arms[: MAX_ARMS + 1]
-    names = [arm.item() if isinstance(arm, np.generic) else arm for arm in listed(arms, "arms")]
-    if len(names) > MAX_ARMS:
-        raise InputError(f"a policy can have at most {MAX_ARMS:,} arms")
-    for name in names:
-        if isinstance(name, bool) or not isinstance(name, str | int):
-            raise InputError(f"an arm is a string or an integer, not {reprlib.repr(name)}")
-        if isinstance(name, str) and name.encode(errors="ignore").decode() != name:
-            raise InputError(f"the arm {name!r} is not valid Unicode, so it could not be saved")
-    if len(set(names)) < len(names):
-        raise InputError(f"the arm {Counter(names).most_common(1)[0][0]!r} would appear twice")
-    if len(names) < 2:
-        raise InputError(f"a policy needs at least 2 arms, and this would have {len(names)}")
-    return names

@@ -90,11 +90,14 @@ class Archive:
     version: int
     migrations: Mapping[int, Callable[[Contents], Contents]] = field(default_factory=dict)
 
-    def pack(self, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    def pack(
+        self, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], compress: bool = True
+    ) -> bytes:
         """The file's bytes. `header` is JSON data, without `format` and `version`."""
         fields = {"format": f"unswayed-{self.kind}", "version": self.version, **header}
         packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+        with zipfile.ZipFile(packed, "w", method, compresslevel=1) as archive:
             archive.comment = bytes(_DIGEST_LENGTH)
             with archive.open(f"{self.kind}.json", "w") as member:
                 member.write(json.dumps(fields).encode())

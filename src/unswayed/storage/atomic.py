@@ -33,7 +33,7 @@ def replacing(
         yield draft
         with draft.open("r+b") as file:
             if path.exists():
-                _copy_permissions(path.stat(), draft)
+                copy_permissions(path.stat(), draft)
             elif private:
                 draft.chmod(PRIVATE)
             if durable:
@@ -53,7 +53,7 @@ def replacing(
             os.close(parent)
 
 
-def _copy_permissions(old: os.stat_result, draft: Path) -> None:
+def copy_permissions(old: os.stat_result, draft: Path) -> None:
     if os.name == "posix":
         for owner, group in (-1, old.st_gid), (old.st_uid, -1):
             with suppress(OSError):  # only root may give a file away

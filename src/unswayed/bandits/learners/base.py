@@ -89,6 +89,7 @@ class Learner(Component):
         takes_history: `commit` and `update` are sound for an arm that it did not choose.
         takes_unbounded: Its kernels are right for rewards outside [0, 1].
         contextual: It reads the offer's features.
+        reports_probabilities: A `Policy` logs them by default, though its tickets have none.
     """
 
     guarantee: ClassVar[Guarantee] = Guarantee("nothing", "stationary", "measured")
@@ -98,6 +99,7 @@ class Learner(Component):
     takes_history: ClassVar[bool] = True
     takes_unbounded: ClassVar[bool] = False
     contextual: ClassVar[bool] = False
+    reports_probabilities: ClassVar[bool] = False
 
     @abstractmethod
     def start(self, game: Game) -> Any:
@@ -187,6 +189,10 @@ class Learner(Component):
         """Those that need features are listed apart, by `contextual.Learner`."""
         kinds = super().registered().items()
         return {name: kind for name, kind in kinds if kind.contextual == cls.contextual}
+
+    def changes(self, state: Any) -> list[Any]:
+        """The changes in the rewards that it has detected, each with a `round` and an `arm`."""
+        return []
 
     def implements(self, method: str) -> bool:
         """Whether this learner has an optional method."""

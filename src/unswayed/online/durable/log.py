@@ -1,0 +1,201 @@
+"""The decision log of a durable policy, read from its journal without changing the store."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unswayed.core.errors import InputError
+from unswayed.core.validation import check_memory
+from unswayed.online import events
+from unswayed.online.arms import Arm
+from unswayed.online.durable import records, version_1
+from unswayed.online.durable.sqlite import SQLiteStore
+from unswayed.online.durable.store import Store
+from unswayed.online.events import Event, Progress
+from unswayed.storage.atomic import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STATUSES = ["pending", "rewarded", "expired", "unlearned", "retracted"]
+
+_BYTES_A_ROW = 100
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def read_log(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """The decisions in a durable policy's file, which may be in use meanwhile.
+
+    Returns:
+        A row for each decision, with the columns `decision` (the number at the end of its id),
+        `time`, `arm`, `probability`, `reward` and `status`, and `source` (a keyed hash) if any
+        decision had one. The reward is the reported one, within the range, if the status is
+        "rewarded", and the default if "expired". It is NaN if the status is "pending",
+        "unlearned" or "retracted". `attrs` holds `learner` (its name), `learner_settings`,
+        `retired` (the arms that are no longer served), and the policy's settings but the seed.
+    """
+    path = Path(path).resolve()
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    with contextlib.closing(SQLiteStore(path, read_only=True)) as store:
+        store.check_complete()
+        if store.version() == 1:
+            return _frame(_Columns(version_1.read_events(store)))
+        if not (store.version() and store.head().last):
+            raise InputError(f"there is no policy in {path}")
+        return log_of(store)
+
+
+def log_of(store: Store) -> pd.DataFrame:
+    """`read_log`, for any store."""
+    while True:
+        with contextlib.suppress(_OvertakenError):
+            return _frame(_Columns(_read_events(store)))
+
+
+class _OvertakenError(Exception):
+    """Another process has pruned events that were still to be read."""
+
+
+def _read_events(store: Store) -> Iterator[tuple[Event, Progress]]:
+    (last, pruned), reached = store.head(), 0
+    while reached < last:
+        page = store.since(reached)
+        for record in itertools.takewhile(lambda record: record.number <= last, page):
+            if record.number > max(reached, pruned) + 1 or record.number <= reached:
+                break
+            reached = record.number
+            if reached > pruned or record.kind not in records.PRUNABLE:
+                yield records.decode(record, store.name)
+        if not (page and reached >= min(page[-1].number, last)):
+            if store.head().pruned > max(reached, pruned):
+                raise _OvertakenError
+            if pruned < last:
+                raise records.damaged(store.name, max(reached, pruned) + 1)
+            return
+
+
+class _Columns:
+    """What the events say of the decisions, the arms and the settings."""
+
+    def __init__(self, journal: Iterable[tuple[Event, Progress]]) -> None:
+        self.names: list[Arm] = []
+        self.retired: list[int] = []
+        self.retracted: list[int] = []
+        self.decisions: list[NDArray[Any]] = [np.zeros(0, events.DECISION)]
+        self.rewards: list[tuple[NDArray[Any], NDArray[Any]]] = []
+        count = 0
+        for page in itertools.batched(journal, 256, strict=False):
+            decided, rewarded = [], []
+            for event, self.progress in page:
+                match event:
+                    case events.Decided():
+                        decided.append(event.rows.tobytes())
+                    case events.Rewarded():
+                        rewarded.append(event.rows.tobytes())
+                    case events.Retracted():
+                        self.retracted += event.numbers
+                    case events.ArmsChanged():
+                        self.names += event.added
+                        self.retired += event.retired
+                    case events.Reconfigured():
+                        self.learner, self.settings = event.learner, event.settings
+            self.decisions.append(np.frombuffer(b"".join(decided), events.DECISION))
+            rows = np.frombuffer(b"".join(rewarded), events.REWARD)
+            counted = rows["verdict"] <= events.FOR_RETIRED_ARM
+            self.rewards.append((rows["number"][counted], rows["reward"][counted]))
+            count += len(self.decisions[-1])
+            check_memory(_BYTES_A_ROW * count, f"a log of {count:,} decisions or more", "prune it")
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return np.concatenate([rows[name] for rows in self.decisions])
+
+
+def _outcomes(columns: _Columns, times: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The reward and the status of the decisions that were learned from, which run unbroken."""
+    progress, settings = columns.progress, columns.settings
+    first, rewards = progress.made + 1 - len(times), np.full(len(times), np.nan)
+    for numbers, values in columns.rewards:
+        rewards[numbers[numbers >= first] - first] = values[numbers >= first]
+    answered = ~np.isnan(rewards)
+    # Showing rewards that are held would show the clicks sooner than the non-clicks.
+    closed = answered & (not progress.holding)
+    closed[: max(progress.oldest - first, 0)] = True
+    if settings.window is not None:
+        closed |= times + settings.window <= time.time()
+    rewards[~answered] = progress.default_reward
+    status = closed * (2 - answered.view(np.int8))
+    retracted = np.array(columns.retracted, np.int64) - first
+    status[retracted[retracted >= 0]] = STATUSES.index("retracted")
+    closed[retracted[retracted >= 0]] = False
+    return np.where(closed, rewards.clip(*settings.reward_range), np.nan), status
+
+
+def _frame(columns: _Columns) -> pd.DataFrame:
+    import pandas as pd
+
+    times, is_learned = columns["time"], columns["standing"] == events.LEARNED
+    rewards = np.full(len(times), np.nan)
+    status = np.full(len(times), STATUSES.index("unlearned"), np.int8)
+    rewards[is_learned], status[is_learned] = _outcomes(columns, times[is_learned])
+    codes = {name: code for code, name in enumerate(dict.fromkeys(columns.names))}
+    arms = pd.CategoricalDtype(pd.Index(list(codes), dtype=object))
+    by_key = np.array([codes[name] for name in columns.names], np.int32)
+    frame = pd.DataFrame(
+        {
+            "decision": columns["sequence"],
+            "time": pd.DatetimeIndex(np.round(times * 1e6).astype("datetime64[us]"), tz="UTC"),
+            "arm": pd.Categorical.from_codes(by_key[columns["arm"]], dtype=arms),
+            "probability": columns["probability"],
+            "reward": rewards,
+            "status": pd.Categorical.from_codes(status, dtype=pd.CategoricalDtype(STATUSES)),
+        },
+        copy=False,
+    )
+    if (sources := columns["source"]).any():
+        frame["source"] = pd.arrays.IntegerArray(sources, sources == 0)
+    learner, live = columns.learner.to_plain(), set(np.delete(by_key, columns.retired).tolist())
+    frame.attrs = {
+        "learner": learner.pop("name"),
+        "learner_settings": learner,
+        "retired": [name for name, code in codes.items() if code not in live],
+        **{name: value for name, value in columns.settings if name != "seed"},
+    }
+    return frame
+
+
+def export(read: Callable[[], pd.DataFrame], target: Path) -> None:
+    """Write the log as Parquet or CSV."""
+    import duckdb
+    import pandas as pd
+
+    kind = target.suffix.lower()
+    if kind not in (".parquet", ".csv"):
+        raise InputError(f"a log is exported to a .parquet or a .csv file, not {target.name!r}")
+    frame = read()
+    arms, codes = list(frame["arm"].cat.categories), frame["arm"].cat.codes.to_numpy()
+    if all(isinstance(arm, int) and abs(arm) < 2**63 for arm in arms):
+        frame["arm"] = np.array(arms, np.int64)[codes]
+    else:
+        texts = [_inert(arm) if kind == ".csv" else str(arm) for arm in arms]
+        merged, distinct = pd.factorize(np.array(texts, object))  # 1 and "1" are now the same
+        frame["arm"] = pd.Categorical.from_codes(merged[codes], pd.Index(distinct))
+    with duckdb.connect() as db, replacing(target, private=True) as draft:
+        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        table = db.from_df(frame)
+        try:
+            (table.write_csv if kind == ".csv" else table.write_parquet)(str(draft.resolve()))
+        except duckdb.IOException as error:
+            raise OSError(f"{target} cannot be written: {error}") from None
+
+
+def _inert(arm: Arm) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return f"'{arm}" if isinstance(arm, str) and arm.startswith(_FORMULA_STARTS) else str(arm)

@@ -1,0 +1,219 @@
+"""Drawing decisions and opening them. All but `deciding` work on the one row in their request."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unswayed._jit.intrinsics import call
+from unswayed._jit.routine import Routine
+from unswayed.bandits.engine.buffers import Tickets
+from unswayed.bandits.sources import NO_SOURCE, SourceTable, admit, latest_arm, would_count
+from unswayed.core.arrays import Floats, Ints, Words
+from unswayed.online import events, ids
+from unswayed.online.kernels import buffers as ask
+from unswayed.online.kernels import learning
+from unswayed.online.kernels.buffers import START, DecisionRows, Writer
+from unswayed.online.kernels.closing import REVIEW
+from unswayed.online.kernels.learning import RETIRED
+from unswayed.online.kernels.ring import WAITING, Counters, Ring, index, slot_of, take_step
+from unswayed.online.kernels.rules import Rules
+from unswayed.online.kernels.silence import Silence
+
+_KEPT_ARM, _FORECAST, _ADMIT = range(3)  # what `limiting` can be asked
+
+
+class Limit(NamedTuple):
+    """The routine `limiting`, and where it answers."""
+
+    ask: Routine
+    answer: Ints  # (1,)
+
+
+class Choice(NamedTuple):
+    """What drawing needs of the learner's input."""
+
+    consult: Routine
+    tickets: Tickets
+    memo: Floats
+    chances: Floats
+    keys: Ints
+    positions: Ints
+    offered: NDArray[np.bool_]
+    lockstep: bool
+    reports: bool  # work out each decision's probability
+
+
+def limiting(
+    request: int, table: SourceTable, keys: Ints, arms: Ints, now: Floats, out: Ints, pause_at: Ints
+) -> None:
+    """Answer a question on the source of a row: the request is 4 · the row + the question."""
+    row, question = request // 4, request % 4
+    if question == _KEPT_ARM:
+        out[0] = latest_arm(table, 0, keys[row], now[0])
+    elif question == _FORECAST:
+        out[0] = would_count(table, 0, keys[row], now[0])
+    else:
+        out[0] = admit(table, 0, keys[row], now[0], arms[row])
+        if table.size[0] == table.key.shape[1] < table.most:
+            pause_at[0] = 0
+
+
+def _has_room(counters: Counters, max_open: int) -> bool:
+    return bool(counters.made[0] + 1 - counters.oldest[0] < max_open)
+
+
+def naming(
+    request: int, out: DecisionRows, writer: Writer, secret: Words, counters: Counters, now: Floats
+) -> None:
+    """Start a new decision: all that does not depend on its arm."""
+    row, served = request % START, counters.decisions[0] + counters.retracted[0]
+    sequence = out.sequence[row] = writer.sequence[0] = max(writer.sequence[0], served) + 1
+    out.token[row], out.time[row] = ids.sign(secret, writer.own[0], sequence), now[0]
+    out.source[row] = out.source[row] if request & ask.SOURCES else NO_SOURCE
+    out.standing[row] = events.UNTRUSTED if request & ask.UNTAUGHT else events.LEARNED
+    if request & ask.SINGLE:
+        writer.length[0] = ids.spell(writer.text, writer.own[0], out.token[row], sequence)
+
+
+def drawing(
+    request: int,
+    out: DecisionRows,
+    memo: Floats,
+    choice: Choice,
+    limit: Limit,
+    counters: Counters,
+    max_open: int,
+) -> None:
+    """Give a decision its arm. For a recorded one, only keep the draws in step."""
+    row, subset, is_new = request % START, request & ask.SUBSET != 0, request & ask.RECORDED == 0
+    if is_new and request & ask.STICKY:
+        call(limit.ask, 4 * row + _KEPT_ARM)
+        arm = choice.positions[limit.answer[0]] if limit.answer[0] >= 0 else RETIRED
+        if arm != RETIRED and (not subset or choice.offered[arm]):
+            out.arm[row], out.probability[row], out.tag[row] = limit.answer[0], 1.0, 0
+            out.standing[row] = events.STICKY_REPEAT
+    if out.standing[row] == events.STICKY_REPEAT or not (is_new or choice.lockstep):
+        return
+    in_step = choice.lockstep and not request & ask.DETACHED and _has_room(counters, max_open)
+    in_step &= out.standing[row] != events.UNTRUSTED
+    if in_step and out.source[row] != NO_SOURCE:
+        call(limit.ask, 4 * row + _FORECAST)
+        in_step = limit.answer[0] != 0
+    if is_new and choice.reports:
+        call(choice.consult, learning.REPORT + subset)
+    call(choice.consult, (learning.DRAW if in_step else learning.DRAW_ALONE) + subset)
+    if is_new:
+        arm, probability = choice.tickets.arm[0], choice.tickets.probability[0]
+        if choice.reports and math.isnan(probability):
+            probability = choice.chances[arm]
+        out.arm[row], out.tag[row] = choice.keys[arm], choice.tickets.tag[0]
+        out.probability[row] = 1.0 if probability > 1.0 else probability  # by rounding
+        for place in range(memo.shape[1]):
+            memo[row, place] = choice.memo[0, place]
+
+
+def admitting(
+    request: int,
+    given: DecisionRows,
+    writer: Ints,
+    writers: ids.Writers,
+    positions: Ints,
+    limit: Limit,
+    counters: Counters,
+    max_open: int,
+    pause_at: Ints,
+) -> None:
+    """Settle whether a decision counts. A rule that saw its reward would bias the means."""
+    row = request % START
+    if not 0 <= given.arm[row] < len(positions):
+        raise ValueError("a recorded arm does not exist")
+    standing, within = given.standing[row], True
+    is_wanted = standing != events.UNTRUSTED and standing != events.STICKY_REPEAT
+    if given.source[row] != NO_SOURCE and (is_wanted or request & ask.STICKY):
+        call(limit.ask, 4 * row + _ADMIT)
+        within = limit.answer[0] != 0
+    if is_wanted:
+        standing = events.LEARNED if _has_room(counters, max_open) else events.NO_ROOM
+        # Only a copy that lags behind can have drawn an arm that is now retired.
+        standing = events.UNTRUSTED if positions[given.arm[row]] == RETIRED else standing
+        standing = given.standing[row] = standing if within else events.OVER_LIMIT
+    counters.decisions[0] += 1
+    counters.unlearned[0] += standing != events.LEARNED
+    counters.no_room[0] += standing == events.NO_ROOM
+    place = ids.writer_slot(writers, writer[0])
+    writers.size[0] += writers.writer[place] == 0
+    writers.writer[place] = writer[0]
+    writers.latest[place] = max(writers.latest[place], given.sequence[row])
+    is_news = standing == events.NO_ROOM and counters.no_room[0] % 100_000 == 1
+    if is_news or 2 * writers.size[0] >= len(writers.writer):
+        pause_at[0] = 0
+
+
+def opening(
+    request: int,
+    given: DecisionRows,
+    memo: Floats,
+    writer: Ints,
+    offer: Ints,
+    ring: Ring,
+    step: Routine,
+) -> None:
+    """Enter a decision in the ring, and commit the learner to it."""
+    row, rows, counters = request % START, ring.rows, ring.counters
+    number = counters.made[0] = counters.made[0] + 1
+    counters.pending[0] += 1
+    slot = slot_of(rows.time, number)
+    rows.writer[slot], rows.sequence[slot] = writer[0], given.sequence[row]
+    rows.arm[slot], rows.probability[slot] = given.arm[row], given.probability[row]
+    rows.tag[slot], rows.time[slot] = given.tag[row], given.time[row]
+    rows.source[slot], rows.offer[slot] = given.source[row], offer[0] * (request & ask.SUBSET != 0)
+    rows.reward[slot], rows.status[slot] = math.nan, WAITING
+    for place in range(memo.shape[1]):
+        rows.memo[slot, place] = memo[row, place]
+    index(ring.latest, ring.earlier, number, writer[0] + given.sequence[row])
+    take_step(ring.steps, counters.steps, 2 * number, step)
+
+
+class Stages(NamedTuple):
+    presume: Routine
+    close_due: Routine
+    name: Routine
+    draw: Routine
+    admit: Routine
+    open: Routine
+
+
+def deciding(
+    request: int,
+    stages: Stages,
+    rules: Rules,
+    quiet: Silence,
+    writer: Writer,
+    standing: Ints,
+    made: Ints,
+    pause_at: Ints,
+    outcome: Ints,
+) -> None:
+    """Draw decisions and open them; or only draw, if `DETACHED`; or only open, if `RECORDED`."""
+    flags, applies = request - request % (START * START), request & ask.DETACHED == 0
+    if not request & ask.RECORDED:
+        writer.current[0] = writer.own[0]
+    for row in range(request // START % START, request % START):
+        if applies:
+            if made[0] >= pause_at[0]:
+                outcome[0] = -row
+                return
+            if rules.infers_patience and made[0] >= quiet.review_at[0]:
+                call(stages.presume, REVIEW)
+            patience = quiet.patience[0] if quiet.presuming[0] else rules.max_age
+            call(stages.close_due, min(rules.max_age - 1, patience))
+        if not request & ask.RECORDED:
+            call(stages.name, flags + row)
+        call(stages.draw, flags + row)
+        if applies:
+            call(stages.admit, flags + row)
+            if standing[row] == events.LEARNED:
+                call(stages.open, flags + row)
+    outcome[0] = max(writer.length[0], 1)
