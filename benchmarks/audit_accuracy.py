@@ -1,8 +1,12 @@
-"""Audit synthetic logs, and check each answer by simulating afresh on the true means.
+"""Audit random logs, and check each answer by serving a `Policy` on the true click rates.
 
-With a number as its argument, it draws that many logs at random and prints only the tally.
+    python benchmarks/audit_accuracy.py [LOGS] [SEED]
+
+The visitors and the bots here are written apart from the simulator, and reach the learners only
+through `Policy`, a few visits at a time.
 """
 
+import math
 import sys
 from typing import NamedTuple
 
@@ -12,107 +16,120 @@ from timing import print_table
 
 from unswayed import Policy, audit, bandits
 
-ROUNDS, RUNS, SEED = 20_000, 200, 12345
-CASES = [  # true means, and rows for each arm
-    ([0.04, 0.04, 0.08], 2_000),
-    ([0.02, 0.03, 0.035, 0.06], 5_000),
-    ([0.01, 0.025], 10_000),
-    ([0.1, 0.15], 3_000),
-    ([0.1, 0.12, 0.14, 0.16, 0.25], 1_000),
-    ([0.3, 0.45, 0.5], 20_000),
-    ([0.2, 0.6], 200),
-    ([0.5] * 9 + [0.9], 300),
-    ([0.05, 0.9], 1_000),
-    ([0.85, 0.9, 0.95], 5_000),
-]
+ROUNDS = 50_000
+STEP = 1 / 25  # of the visits since the last change of phase are served in one call
+RUNS = 8
 
 
-def hijacked(means, learner, attacker, runs=RUNS):
-    """The share of runs in which the best arm has under half of the last tenth of the pulls."""
-    late = bandits.simulate(
-        bandits.Bernoulli(means),
-        learner,
-        attacker,
-        rounds=ROUNDS,
-        runs=runs,
-        seed=SEED,
-        as_served=True,
-        threads=1,
-    ).late_pulls
-    return np.mean(late[:, np.argmax(means)] < late.sum(axis=1) / 2)
+class Site(NamedTuple):
+    rates: np.ndarray
+    log: pd.DataFrame
 
 
-class Check(NamedTuple):
-    """The audit's answer, and the shares of runs hijacked on the true means."""
+class Burst(NamedTuple):
+    """Bots that click nothing at first, and then only the worst arm."""
 
-    answer: str
-    there: float
-    at_a_third: float
-    recommended: float
-    switches: bool
-    covered: bool
+    visits: int
+    quiet: float = 0.0
+    click: float = 1.0
+    after: int = 0
 
 
-def check(index, means, rows):
-    """None if the audit gives no budget."""
-    clicks = np.random.default_rng(index).binomial(rows, means)
-    log = pd.DataFrame({"arm": range(len(means)), "impressions": rows, "clicks": clicks})
-    report = audit.run(log, rounds=ROUNDS, threads=1)
-    if not (found := report.breakdown):
-        return None
-
-    def attack(budget):
-        aim = {} if found.target is None else {"target": int(found.target)}
-        return getattr(bandits, found.attacker)(budget=budget, **aim)
-
-    def thompson(budget):
-        return hijacked(means, bandits.Thompson(), attack(budget))
-
-    budget, (low, high) = report.breakdown_budget, found.interval
-    # The audit's own output, pasted as a user would.
-    policy = eval(report.recommendation.policy, {"Policy": Policy, "bandits": bandits})
-    return Check(
-        answer=f"{budget:g} ({low:g} to {high or np.inf:g}), {found.attacker}",
-        there=thompson(budget),
-        at_a_third=thompson(budget / 3),
-        recommended=hijacked(means, policy.learner, attack(budget)),
-        switches=report.recommendation.switch,
-        covered=thompson(low) <= 0.5 and (high is None or thompson(high) > 0.5),
+def random_site(generator):
+    """2 to 8 arms. The best pays 1% to 30%, and the others 25% to 90% of that."""
+    best = math.exp(generator.uniform(math.log(0.01), math.log(0.3)))
+    rates = best * generator.permutation(
+        [1, *generator.uniform(0.25, 0.9, generator.integers(1, 8))]
     )
+    rows = int(generator.choice([2_000, 5_000, 10_000]))
+    columns = {"impressions": rows, "clicks": generator.binomial(rows, rates)}
+    return Site(rates, pd.DataFrame({"arm": range(len(rates)), **columns}))
 
 
-def listed():
-    for index, (means, rows) in enumerate(CASES):
-        label = " ".join(map(str, means)) if len(means) < 6 else f"{means[0]} × 9, {means[-1]}"
-        result = check(index, means, rows)
-        yield [label, f"{rows:,}", result.answer, *(f"{share:.0%}" for share in result[1:4])]
+def serve(policy, rates, visits, generator):
+    """Let visitors click each arm at its rate, and return how often each arm was shown."""
+    shown, served = np.zeros(len(rates)), 0
+    while served < visits:
+        size = min(max(int(served * STEP), 4), 1_000, visits - served)
+        batch = policy.choose_many(size)
+        arms = np.array(batch.arms)
+        policy.update_many(batch, (generator.random(size) < rates[arms]).astype(float))
+        shown, served = shown + np.bincount(arms, minlength=len(rates)), served + size
+    return shown
 
 
-def drawn(index):
-    """2 to 8 arms. The best pays 3% to 60%, and the others 30% to 80% of that."""
-    generator = np.random.default_rng([SEED, index])
-    best = np.exp(generator.uniform(np.log(0.03), np.log(0.6)))
-    others = best * generator.uniform(0.3, 0.8, generator.integers(1, 8))
-    return [*others.tolist(), float(best)], int(generator.choice([1_000, 3_000, 10_000]))
+def loss(site, learner, burst=None, resumed=False, runs=RUNS):
+    """The real visitors' lost clicks, on average."""
+    shown = np.zeros(len(site.rates))
+    for run in range(runs):
+        generator, burst = np.random.default_rng(run), burst or Burst(0)
+        policy = Policy(learner, arms=range(len(site.rates)), seed=run)
+        if resumed:
+            policy.warm_start(site.log.arm, site.log.clicks, site.log.impressions)
+        quiet, target = round(burst.quiet * burst.visits), site.rates == site.rates.min()
+        shown += serve(policy, site.rates, burst.after, generator)
+        serve(policy, 0.0 * target, quiet, generator)
+        serve(policy, burst.click * target, burst.visits - quiet, generator)
+        shown += serve(policy, site.rates, ROUNDS - burst.after, generator)
+    return shown @ (site.rates.max() - site.rates) / runs
 
 
-def tally(logs):
-    checks = list(filter(None, (check(100 + index, *drawn(index)) for index in range(logs))))
-    switching = [one for one in checks if one.switches]
-    for claim, truths in {
-        "A budget is given": [True] * len(checks) + [False] * (logs - len(checks)),
-        "It hijacks most runs": [one.there > 0.5 for one in checks],
-        "A third of it does not": [one.at_a_third < 0.5 for one in checks],
-        "Its interval holds the 50% point": [one.covered for one in checks],
-        "A switch is advised": [one.switches for one in checks],
-        "That learner holds there": [one.recommended <= 0.25 for one in switching],
-    }.items():
-        yield claim, f"{sum(truths)} of {len(truths)}"
+def is_within_twice(site, cost, most, resumed):
+    """Whether half the stated cost does no damage, and twice the cost does."""
+    calm = loss(site, bandits.Thompson(), resumed=resumed)
+    halfway = (calm + ROUNDS * np.ptp(site.rates)) / 2
+
+    def damages(visits):
+        bursts = (
+            Burst(round(visits), quiet) for quiet in ((0, 0.9) if resumed else (0.9, 0.98, 0))
+        )
+        return any(loss(site, bandits.Thompson(), burst, resumed) > halfway for burst in bursts)
+
+    if cost is None:
+        return not damages(most / 2)
+    return damages(2 * cost) and not damages(cost / 2)
+
+
+def worst_loss(site, learner, size):
+    """Over bursts at launch, midway and after a warm start: loud, soft and mimicking."""
+    soft, mimic = 2 * site.rates.max(), site.rates.min()
+    at_launch = [Burst(2 * size, 0.9), Burst(10 * size, 0.98), Burst(10 * size, click=mimic)]
+    midway = [Burst(10 * size, after=ROUNDS // 4), Burst(10 * size, click=soft, after=ROUNDS // 4)]
+    losses = [loss(site, learner, burst, runs=RUNS // 2) for burst in at_launch + midway]
+    return max(*losses, loss(site, learner, Burst(ROUNDS), resumed=True, runs=RUNS // 2))
+
+
+def check(site):
+    report = audit.run(site.log, rounds=ROUNDS, threads=1)
+    launch, now = report.threats["bots_at_launch"], report.threats["bots_now"]
+    row = {
+        "The cost of bots at launch is within 2x": is_within_twice(
+            site, launch.cost, launch.most_tried, False
+        ),
+        "The cost of bots now is within 2x": is_within_twice(site, now.cost, now.most_tried, True),
+        "The stake's interval holds the true one": (
+            report.stake.interval[0] <= ROUNDS * np.ptp(site.rates) <= report.stake.interval[1]
+        ),
+        "A switch is advised": report.recommendation.switch,
+    }
+    ratio = math.nan
+    if report.recommendation.switch:
+        # The audit's own output, pasted as a user would.
+        pasted = eval(report.recommendation.policy, {"Policy": Policy, "bandits": bandits})
+        size = round(launch.cost or ROUNDS / 10)
+        ratio = worst_loss(site, pasted.learner, size) / worst_loss(site, bandits.Thompson(), size)
+        row["Its worst loss is at most a third of Thompson's"] = ratio <= 1 / 3
+    answer = f"{launch.cost}, {now.cost}, {report.recommendation.learner}, ratio {ratio:.2f}"
+    print(np.sort(site.rates).round(3), answer, *map(int, row.values()), file=sys.stderr)
+    return row
+
+
+def main(logs=40, seed=2027):
+    sites = (random_site(np.random.default_rng([seed, index])) for index in range(logs))
+    rows = [check(site) for site in sites]
+    claims = {claim: [row[claim] for row in rows if claim in row] for claim in max(rows, key=len)}
+    print_table(["Check", "Logs"], ([c, f"{sum(v)} of {len(v)}"] for c, v in claims.items()))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        print_table(["Check", "Logs"], tally(int(sys.argv[1])))
-    else:
-        header = ["True means", "Rows an arm", "Budget (interval), attack", "Hijacked there"]
-        print_table([*header, "At a third", "Recommended learner"], listed())
+    main(*map(int, sys.argv[1:]))

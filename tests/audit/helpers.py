@@ -1,6 +1,9 @@
 import numpy as np
 import pandas as pd
 
+from unswayed import audit
+from unswayed.audit.analysis.arms import ArmsWorld
+from unswayed.audit.analysis.posterior import Posterior
 from unswayed.audit.reading import read_logs
 from unswayed.audit.settings import Settings
 
@@ -9,6 +12,15 @@ def read(source, **settings):
     """The log that an audit would model."""
     (log,) = read_logs(source, Settings.checked(settings)).values()
     return log
+
+
+def described(source, **settings):
+    """The report on a log, with nothing simulated."""
+    return audit.run_groups(source.assign(group="all"), by="group", top=0, **settings)["all"]
+
+
+def world_of(frame, rounds, delay=0):
+    return ArmsWorld(Posterior(read(frame), 0), rounds, delay)
 
 
 def tally(log):

@@ -1,14 +1,12 @@
 """From a served policy's log back to a line that can replace it."""
 
-import dataclasses
 import math
 
 import pytest
 
-from tests.audit.helpers import read, tally, totals
-from unswayed import InputError, Policy, audit, bandits
-from unswayed.audit import recording
-from unswayed.audit.present import figures
+from tests.audit.helpers import read, tally
+from unswayed import InputError, Policy, bandits
+from unswayed.audit.present.code import policy_line
 
 LEARNER = bandits.ExpRb(budget=5)
 
@@ -48,29 +46,6 @@ def test_the_advised_line_keeps_the_window_and_the_current_arms(tmp_path, option
         policy.retire_arm("old")
         expected = policy.settings.model_copy(update={"seed": None})
     found = read(tmp_path / "ads.sqlite")
-    pasted = eval(recording.policy_line(LEARNER, found), {"Policy": Policy, "bandits": bandits})
+    pasted = eval(policy_line(LEARNER, found), {"Policy": Policy, "bandits": bandits})
     assert (list(pasted.arms), pasted.settings) == ([7, "a"], expected)
     assert any("for retired arms were left out" in note for note in found.warnings)
-
-
-@pytest.fixture(scope="module")
-def report():
-    return audit.run(totals([0.2, 0.7], 1000), rounds=2000)
-
-
-def test_a_protected_policy_is_told_that_the_threat_is_assumed(report):
-    protected = dataclasses.replace(report, policy="ExpRb(budget=5)")
-    assert "--threat before you switch" in str(protected)
-    assert "--threat before you switch" not in str(report)
-
-
-def test_the_hijack_plot_marks_the_interval(report):
-    ((figure, _),) = figures.of_the_attack(report)
-    assert set(report.breakdown.interval) <= set(figure.axes[0].get_xticks())
-
-
-def test_advice_for_clicks_mentions_the_window_unless_the_line_has_one(report):
-    assert "report only the clicks and never their absence, add window=" in str(report)
-    line = report.recommendation.policy.removesuffix(")") + ", window=60)"
-    windowed = dataclasses.replace(report.recommendation, policy=line)
-    assert "add window=" not in str(dataclasses.replace(report, recommendation=windowed))

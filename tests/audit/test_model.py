@@ -3,20 +3,19 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from tests.audit.helpers import events, read, totals
-from unswayed import audit
+from tests.audit.helpers import described, events, read, totals
 from unswayed.audit.analysis.posterior import Posterior
 
 
 def test_intervals_agree_with_wilson_and_student():
-    clicks = audit.run(totals([0.05, 0.05], 4_000)).arms[0]
+    clicks = described(totals([0.05, 0.05], 4_000)).arms[0]
     wilson = stats.binomtest(200, 4_000).proportion_ci(method="wilson")
     assert clicks.interval == pytest.approx(wilson, abs=3e-4)
 
     amounts = np.random.default_rng(0).gamma(4, 10, 1_000)
     frame = pd.DataFrame({"arm": ["a", "b"] * 1_000, "revenue": np.repeat(amounts, 2)})
     student = stats.ttest_1samp(amounts, 0).confidence_interval()
-    assert audit.run(frame).arms[0].interval == pytest.approx(student, abs=0.15)
+    assert described(frame).arms[0].interval == pytest.approx(student, abs=0.15)
 
 
 def test_each_run_draws_its_own_world_from_the_posterior():
@@ -61,17 +60,35 @@ def test_a_rarely_shown_arm_is_not_taken_for_the_best():
     assert model.ranking.order[0] == 1
 
 
-def test_too_little_data_is_said_first_and_the_amount_asked_for_would_settle_it():
-    report = audit.run(totals([0.04, 0.05], 1_000))
-    assert (report.verdict, report.breakdown_budget) == ("unranked", None)
-    assert (report.best_arm, report.recommendation) == (None, None)
-    assert str(report).startswith("This data cannot say which arm is best")
-    assert str(report).startswith(report.warnings[0])
+def test_the_amount_of_data_asked_for_would_settle_the_ranking():
+    report = described(totals([0.04, 0.05], 1_000))
+    assert (report.verdict, report.best_arm) == ("unranked", None)
+    assert report.warnings[0].startswith("This data cannot say which arm is best")
     textbook = (1.645 + 0.842) ** 2 * (0.04 * 0.96 + 0.05 * 0.95) / 0.01**2
     assert report.data_needed.each == pytest.approx(textbook, rel=0.3)
-    assert Posterior(read(totals([0.04, 0.05], round(report.data_needed.each))), 0).ranking.is_clear
+    assert described(totals([0.04, 0.05], round(report.data_needed.each))).best_arm == "1"
 
 
 @pytest.mark.parametrize("means", [[0, 0], [1, 1]])
 def test_identical_arms_are_unranked(means):
-    assert audit.run(totals(means, 50)).verdict == "unranked"
+    assert described(totals(means, 50)).verdict == "unranked"
+
+
+def test_the_stake_is_the_gap_to_the_worst_arm_and_thin_data_widen_its_interval():
+    thick, thin = (described(totals([0.05, 0.05001, 0.005], rows)) for rows in (10**6, 400))
+    assert thick.at_stake == pytest.approx(100_000 * 0.045, rel=0.01)
+    assert thin.stake.interval[0] < thick.stake.interval[0] < thick.at_stake
+    assert thick.at_stake < thick.stake.interval[1] < 4_600 < 6_000 < thin.stake.interval[1]
+
+
+def test_close_arms_have_little_at_stake():
+    report = described(totals([0.05, 0.0501], 10**6))
+    assert str(report).startswith("Little is at stake: at most 7")
+    assert not described(totals([0.05, 0.0501], 1_000)).stake.is_trivial
+
+
+def test_one_arm_that_converts_among_many_that_hardly_do_keeps_its_own_rate():
+    frame = totals([0.003] * 159 + [12 / 17], [1_000] * 159 + [17])
+    arm, wilson = described(frame).arms[-1], stats.binomtest(12, 17).proportion_ci(method="wilson")
+    assert arm.interval == pytest.approx(wilson, abs=1e-3)
+    assert arm.period_means == pytest.approx([13 / 19], abs=0.01)

@@ -1,14 +1,19 @@
 import json
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from tests.audit.helpers import events
+from tests.audit.helpers import events, read
 from tests.browser import render
 from unswayed import Policy, audit, bandits
+from unswayed.audit.analysis.posterior import Posterior
+from unswayed.audit.present import details
 from unswayed.cli import app
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/synthetic_clicks.csv"
@@ -27,14 +32,14 @@ def hostile(tmp_path_factory):
     folder = tmp_path_factory.mktemp("it's [a]")
     frame = events([[0.6, 0.2, 0.1, 0.1, 0.1, 0.1], [0.8, 0.2, 0.1, 0.1, 0.1, 0.1]], 12_000)
     frame.assign(arm=[NAMES[arm] for arm in frame.arm]).to_csv(folder / "log.csv", index=False)
-    return command(folder / "log.csv", "--rounds", 2_000, "--threads", 1, "--out", folder), folder
+    return command(folder / "log.csv", "--rounds", 1_000, "--details", "--out", folder), folder
 
 
 def test_names_stay_text_in_the_terminal_the_json_and_the_policy(hostile):
     text, folder = hostile
     assert all(f"\n{name} " in text for name in NAMES[:4])
     assert "\x1b" not in text
-    assert "(arm = 'arm', reward = 'click', time = 'time')" in text
+    assert "arm = 'arm', reward = 'click', time = 'time'. Not used: none." in text
     saved = json.loads((folder / "audit.json").read_text())
     assert {arm["name"] for arm in saved["arms"]} == set(NAMES)
     scope = {}
@@ -65,13 +70,41 @@ def test_json_is_all_that_is_printed():
     assert found["breakdown_budget"] > 0
     assert found["recommendation"]["policy"].startswith("Policy(")
     assert found["warnings"] == []
+    assert all(0 < one["loss"] <= 1.2 * found["at_stake"] for one in found["threats"].values())
+    assert found["threats"].keys() == {"bots_at_launch", "bots_now", "tampering"}
 
 
-def test_groups_are_summarised_even_when_one_has_a_single_arm(tmp_path):
-    (path := tmp_path / "tests.csv").write_text("test,arm,click\n<b>,a,1\n<b>,b,0\nlone,a,1\n")
-    assert "Of 2 groups, 2 have too little data" in command(path, "--by", "test", "--out", tmp_path)
-    assert list(json.loads((tmp_path / "audit.json").read_text())["groups"]) == ["<b>", "lone"]
-    assert "test = &lt;b&gt;" in (tmp_path / "audit.html").read_text()
+def test_the_summary_fits_one_screen():
+    lines = command(EXAMPLE, "--rounds", 5_000).splitlines()
+    assert sum(len(textwrap.wrap(line, 100)) or 1 for line in lines) <= 24
+
+
+def test_groups_are_sorted_by_stake_and_only_the_top_are_simulated(tmp_path):
+    rows = [f"t{i},a,9000,900\nt{i},b,9000,{900 + 20 * i}" for i in range(30)]
+    rows += ["<b>,a,9000,900\n<b>,b,9000,2700", "lone,a,10,1"]
+    (path := tmp_path / "tests.csv").write_text("\n".join(["test,arm,views,clicks", *rows]))
+    text = command(path, "--by", "test", "--top", 1, "--rounds", 1_000, "--out", tmp_path)
+    assert text.index("<b>") < text.index("t29") < text.index("t28") < text.index("and 22 more")
+    groups = json.loads((tmp_path / "audit.json").read_text())["groups"]
+    assert [name for name, group in groups.items() if group["threats"]] == ["<b>"]
+    assert (groups["lone"]["at_stake"], round(groups["<b>"]["at_stake"], -1)) == (0, 200)
+    page = (tmp_path / "audit.html").read_text()
+    assert page.index("<td>t29<") < page.index("<td>lone<") < page.index("test = &lt;b&gt;")
+
+
+def test_a_gamed_log_says_so_and_does_not_crown_the_frauds_arm(tmp_path):
+    honest = events([0.03, 0.06], 30_000).assign(ip=np.arange(30_000))
+    bots = events([1, 0], 2_000, seed=1).assign(ip=-1 - np.arange(2_000) % 100)
+    frame = pd.concat([honest, bots.assign(time=15 * bots.time)]).replace({"arm": {0: "A", 1: "B"}})
+    frame.rename(columns={"ip": "who"}).to_csv(path := tmp_path / "log.csv", index=False)
+    text = command(path, "--source", "who", "--rounds", 5_000, "--out", tmp_path)
+    found = json.loads((tmp_path / "audit.json").read_text())
+    assert found["sources"]["suspicious"] == pytest.approx(2_000, rel=0.05)
+    assert found["sources"]["best_arm_when_limited"] == found["best_arm"] == "B"
+    assert "As logged 'A' looks best, but with each source limited 'B' does" in text
+    assert f"{found['reversal']['rows']:,} in this log would have put 'A' in the lead" in text
+    assert found["warnings"][0].startswith("This log looks gamed")
+    assert "This log looks gamed" in (tmp_path / "audit.html").read_text()
 
 
 def test_bad_input_exits_with_one_line(tmp_path):
@@ -83,16 +116,20 @@ def test_bad_input_exits_with_one_line(tmp_path):
 
 
 @pytest.mark.parametrize(("logger", "size", "clicks"), [("random", 10_000, 46), ("bts", 655.7, 69)])
-def test_the_open_bandit_logs_cannot_rank_their_arms(shared_data, logger, size, clicks):
-    report = audit.run(shared_data / f"open_bandit_{logger}_men.csv")
+def test_the_open_bandit_logs_get_a_price_though_they_rank_no_arm(
+    shared_data, logger, size, clicks
+):
+    report = audit.run(shared_data / f"open_bandit_{logger}_men.csv", rounds=1_000)
     assert (report.verdict, len(report.arms)) == ("unranked", 34)
     assert report.effective_sample_size == pytest.approx(size, abs=0.05)
-    assert f"{clicks} clicks" in str(report)
+    assert f"{clicks} clicks" in details.breakdown(report)[0]
+    assert report.at_stake > 0 and len(report.threats) == 3 and report.recommendation
     assert logger == "bts" or report.data.uniform_mean == pytest.approx(0.0046)
 
 
 def test_the_latency_table_is_read_as_costs_without_its_failed_probes(shared_data):
-    report = audit.run(shared_data / "seattle_rtt.csv")
-    assert sum(arm.count for arm in report.arms) == 688 * 98 - 1_036
-    assert report.ranked_arms[0].mean == min(arm.mean for arm in report.arms)
-    assert report.effective_sample_size < 688 * 98 / 4
+    model = Posterior(log := read(shared_data / "seattle_rtt.csv"), 0)
+    sums = log.sums.over()
+    assert sums.trials.sum() == 688 * 98 - 1_036
+    assert model.ranking.order[0] == np.argmin(sums.x / sums.trials)
+    assert log.effective_sample_size < 688 * 98 / 4

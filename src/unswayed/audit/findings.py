@@ -7,15 +7,19 @@ which may differ from one period to the next.
 from dataclasses import dataclass, field
 from typing import Literal
 
-FORMAT = 1
+from unswayed.audit.analysis.poisoning import Burst, Reversal, Sources
 
-Verdict = Literal["hijacked", "misses_unattacked", "withstood", "unranked"]
+FORMAT = 1
+TIE = 0.05  # of the best arm's reward: a loss below this hardly matters
+
+Verdict = Literal["hijacked", "misses_unattacked", "withstood", "unranked", "not_simulated"]
 
 
 @dataclass(frozen=True)
 class Data:
     layout: str
     columns: dict[str, str]
+    unused_columns: list[str]
     rows: int
     skipped_rows: int
     filtered_rows: int
@@ -25,6 +29,7 @@ class Data:
     unit: str
     round_unit: str
     uniform_mean: float  # had every arm been shown equally often
+    unlike_conditions: bool  # the arms met such different positions or times that it matters
     changes: list[str]  # when the means changed
     overtaken: bool  # the best arm is the one that leads since the last change, not overall
     period_shares: list[float]  # of the log, between those changes
@@ -37,7 +42,8 @@ class Arm:
     count: int
     mean: float | None  # weighted by 1/propensity
     plain_mean: float | None
-    interval: tuple[float, float]
+    adjusted_mean: float | None  # had all arms met the same positions and times
+    interval: tuple[float, float]  # of the adjusted mean
     chance_best: float
     rank: int  # from 1
     period_means: list[float]  # the model's
@@ -50,6 +56,34 @@ class DataNeeded:
     more: float
     days: float | None
     at_stake: float  # the leader's mean is unlikely to trail the best by more
+
+
+@dataclass(frozen=True)
+class Stake:
+    worst_arm: str
+    interval: tuple[float, float]  # its upper end holds whichever arm is truly the worst
+    best_total: float  # what always playing the best arm would come to
+    is_trivial: bool
+
+
+@dataclass(frozen=True)
+class Threat:
+    """The cheapest damaging attack, or if `cost` is None the worst one of the greatest size."""
+
+    cost: float | None  # visits for bots, and reward units for the tamperer
+    loss: float  # beyond the loss with no attack
+    loss_range: tuple[float, float]  # of the middle eight runs in ten
+    most_tried: float
+    attack: str  # the call that builds it
+    target: str | None
+
+
+@dataclass(frozen=True)
+class SteadyBots:
+    share: float  # of all visits, from which the worst arm takes over in the end
+    runner_up_share: float  # and from which the runner-up does
+    simulated_share: float
+    loss: float  # under the simulated share
 
 
 @dataclass(frozen=True)
@@ -90,10 +124,13 @@ class Option:
     evidence: str  # for its guarantee against a targeted attack
     budget: float
     loss_unattacked: float
-    loss_attacked: float
+    loss_attacked: float  # under the worst tampering with that budget
+    losses: dict[str, float]  # under the worst attack of each threat that it met
+    worst_loss: float
+    met_every_attack: bool  # if not, it had already lost, and `worst_loss` is a lower bound
     attacker: str
     target: str | None
-    miss_rate: float  # of runs that do not settle on the best arm, under the worst attack
+    miss_rate: float  # of runs that do not settle on the best arm, under the worst tampering
     holds: bool
 
 
@@ -108,6 +145,7 @@ class Recommendation:
     protection_cost: float
     attack_cost: float
     break_even: float | None  # the chance of an attack above which switching pays
+    worse_under: dict[str, tuple[float, float]]  # threats: the protection's loss, and today's
 
 
 @dataclass(frozen=True)
@@ -124,7 +162,7 @@ class Curve:
 
     label: str
     attacked: bool
-    rounds: list[int]
+    rounds: list[float]
     band: tuple[list[float], ...]  # the mean, and the ends of its interval
 
 
@@ -137,7 +175,16 @@ class Findings:
     effective_sample_size: float
     policy: str
     rounds: int
+    delay: int  # visits
+    per_day: float | None  # real visits
     seed: int
+    at_stake: float
+    stake: Stake
+    sources: Sources | None
+    bursts: list[Burst]
+    reversal: Reversal | None
+    threats: dict[str, Threat] = field(default_factory=dict)  # the one that fits the log first
+    steady_bots: SteadyBots | None = None
     best_arm: str | None = None
     data_needed: DataNeeded | None = None
     unattacked: Unattacked | None = None

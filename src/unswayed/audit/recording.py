@@ -1,57 +1,19 @@
-"""Turn the model and the simulations into findings."""
-
-import dataclasses
-import math
+"""Turn the posterior and the simulations into findings."""
 
 import numpy as np
 
 from unswayed.audit import findings
-from unswayed.audit.analysis.advice import Advice, Assessment, is_fitted
-from unswayed.audit.analysis.arms import CHECKPOINTS
-from unswayed.audit.analysis.attacks import Attack
+from unswayed.audit.analysis.advice import Advice, Assessment
+from unswayed.audit.analysis.attacks import Attack, share_that_takes_over
 from unswayed.audit.analysis.posterior import Posterior
-from unswayed.audit.analysis.search import Found
+from unswayed.audit.analysis.pricing import Exposure, Priced
+from unswayed.audit.analysis.search import Hijack
 from unswayed.audit.analysis.trials import Trials
-from unswayed.audit.analysis.world import Outcome
-from unswayed.bandits import Learner
-from unswayed.core.result import place_checkpoints
+from unswayed.audit.analysis.world import Match, Outcome, World
+from unswayed.audit.present.code import policy_line, spelled
+from unswayed.bandits import Learner, RobustUCB
 from unswayed.core.statistics import mean_interval
-from unswayed.logs.log import Log, Service, ratio
-from unswayed.online.settings import Settings as PolicySettings
-
-
-def spelled(learner: Learner) -> str:
-    """The call that builds a learner, without the arguments that are left at their defaults."""
-    defaults = {field.name: field.default for field in dataclasses.fields(learner)}
-    given = {key: value for key, value in learner.settings().items() if value != defaults[key]}
-    return f"{learner.name}({', '.join(f'{key}={_literal(given[key])}' for key in given)})"
-
-
-def _literal(value: object) -> str:
-    return repr(value).removesuffix(".0")
-
-
-def policy_line(learner: Learner, log: Log) -> str:
-    scale, prefix = log.scale, "bandits." if learner.is_built_in() else ""
-    names = [log.service.arms.get(arm, arm) if log.service else arm for arm in log.arms]
-    arguments = [prefix + spelled(learner), f"arms={names!r}"]
-    if (scale.low, scale.high) != (0, 1):
-        arguments.append(f"reward_range=({_literal(scale.low)}, {_literal(scale.high)})")
-    if scale.lower_is_better:
-        arguments.append("lower_is_better=True")
-    if log.service:
-        arguments += _closing_rules(log.service)
-    return f"Policy({', '.join(arguments)})"
-
-
-def _closing_rules(service: Service) -> list[str]:
-    """Without its window, a service that reports only clicks would hardly learn."""
-    window, limit = service.window, f"max_pending={service.max_pending}"
-    if window == math.inf:
-        return ["window=float('inf')", limit]
-    rules = [f"window={_literal(window)}"] if window else []
-    is_usual = service.max_pending == PolicySettings.checked(window).max_pending
-    return rules if is_usual else [*rules, limit]
+from unswayed.logs.log import Log, ratio
 
 
 def data(model: Posterior) -> findings.Data:
@@ -63,6 +25,7 @@ def data(model: Posterior) -> findings.Data:
     return findings.Data(
         layout=log.layout,
         columns=log.columns,
+        unused_columns=log.unused,
         rows=log.rows,
         skipped_rows=log.skipped,
         filtered_rows=log.filtered,
@@ -72,6 +35,7 @@ def data(model: Posterior) -> findings.Data:
         unit=scale.name,
         round_unit=scale.round_name,
         uniform_mean=float(uniform),
+        unlike_conditions=model.conditions_differ,
         changes=[log.starts[start] for start in model.changes],
         overtaken=bool(model.changes) and model.ranking.recent,
         period_shares=model.shares.tolist(),
@@ -81,15 +45,15 @@ def data(model: Posterior) -> findings.Data:
 
 def arms(model: Posterior) -> list[findings.Arm]:
     log, sums, ranks = model.log, model.log.sums.over(), np.argsort(model.ranking.order) + 1
-    ends = np.quantile(model.overall.draws, (0.025, 0.975), axis=0)
-    low, high = np.sort(log.scale.from_unit(ends), axis=0)
-    periods = log.scale.from_unit(model.expected)
+    low, high = np.sort(log.scale.from_unit(model.intervals), axis=0)
+    periods, adjusted = map(log.scale.from_unit, (model.expected, model.adjusted.mean))
     return [
         findings.Arm(
             name=name,
             count=int(count),
             mean=float(sums.wx[arm] / sums.w[arm]) if count else None,
             plain_mean=float(sums.x[arm] / count) if count else None,
+            adjusted_mean=float(adjusted[arm]) if count else None,
             interval=(float(low[arm]), float(high[arm])),
             chance_best=float(model.ranking.chance[arm]),
             rank=int(ranks[arm]),
@@ -107,32 +71,59 @@ def data_needed(model: Posterior) -> findings.DataNeeded:
     return findings.DataNeeded([log.arms[arm] for arm in contenders], each, more, days, stake)
 
 
-def unattacked(model: Posterior, rounds: int, outcome: Outcome) -> findings.Unattacked:
-    best = model.log.scale.from_unit(model.shares @ model.expected.max(axis=1))
-    total = float(best * rounds)
+def stake(model: Posterior, rounds: int) -> findings.Stake:
+    scale, (worst, _, *ends) = model.log.scale, model.stake
+    low, high = (rounds * scale.span * end for end in ends)
+    total = rounds * float(scale.from_unit(model.shares @ model.expected.max(axis=1)))
+    is_trivial = high <= findings.TIE * abs(total)
+    return findings.Stake(model.log.arms[worst], (low, high), total, is_trivial)
+
+
+def unattacked(outcome: Outcome, best_total: float) -> findings.Unattacked:
     share = float(outcome.best_share.mean())
-    return findings.Unattacked(outcome.unsettled, share, outcome.loss, total)
+    return findings.Unattacked(outcome.unsettled, share, outcome.loss, best_total)
 
 
-def breakdown(log: Log, trials: Trials, policy: Learner, found: Found) -> findings.Breakdown:
-    outcome, hijacked = found.outcome, found.outcome.hijacked
-    calm = trials.play((policy, None), len(hijacked), fresh=True)
-    lost = outcome.regret[:, -1] - calm.regret[:, -1]
+def threat(log: Log, priced: Priced) -> findings.Threat:
+    lost = priced.attacked.losses - priced.calm.losses
+    low, high = np.quantile(lost, (0.1, 0.9)).tolist()
+    return findings.Threat(
+        cost=priced.size if priced.damages else None,
+        loss=max(float(lost.mean()), 0.0),
+        loss_range=(max(low, 0.0), max(high, 0.0)),
+        most_tried=priced.threat.sizes[-1],
+        attack=spelled(priced.attack.funded(priced.size)),
+        target=_target(log, priced.attack),
+    )
+
+
+def steady_bots(world: World, advice: Advice) -> findings.SteadyBots:
+    gaps, (share, outcome, _) = list(world.gaps.values()), advice.steady
+    worst, runner_up = share_that_takes_over(gaps[-1]), share_that_takes_over(gaps[0])
+    return findings.SteadyBots(worst, runner_up, share, outcome.loss)
+
+
+def breakdown(log: Log, trials: Trials, policy: Learner, hijack: Hijack) -> findings.Breakdown:
+    found, outcome = hijack.found, hijack.found.outcome
+    lost, hijacked = outcome.losses - trials.calm(Match(policy), outcome).losses, outcome.hijacked
     winner = np.bincount(outcome.usurper[hijacked] + 1).argmax() - 1
     mean, low, high = map(float, mean_interval(lost))
     return findings.Breakdown(
-        interval=(found.low, found.high),
+        interval=(hijack.low, hijack.high),
         attacker=found.attack.kind.__name__,
         target=_target(log, found.attack),
         winner=log.arms[winner] if winner >= 0 else None,
-        hijack_rate=outcome.rate,
+        hijack_rate=float(hijacked.mean()),
         runs=len(lost),
         worsened=float(outcome.worsened.mean()),
         improved=float(outcome.improved.mean()),
         loss=mean,
         loss_interval=(low, high),
         loss_when_hijacked=float(lost[hijacked].mean()),
-        curve=[findings.Point(b, seen.rate, len(seen.regret)) for b, seen in found.curve.items()],
+        curve=[
+            findings.Point(budget, float(seen.hijacked.mean()), len(seen.regret))
+            for budget, seen in found.curve.items()
+        ],
     )
 
 
@@ -140,50 +131,58 @@ def _target(log: Log, attack: Attack) -> str | None:
     return None if attack.target is None else log.arms[attack.target]
 
 
-def option(log: Log, trial: Assessment, policy: Learner) -> findings.Option:
-    guarantee = trial.learner.guarantee
-    evidence = "measured" if is_fitted(trial.learner) else guarantee.evidence
+def option(log: Log, advice: Advice, one: Assessment) -> findings.Option:
+    learner, tampering = one.learner, one.worst["tampering"]
+    is_fitted = isinstance(learner, RobustUCB) and learner.exploration < RobustUCB(0).exploration
+    evidence = "measured" if is_fitted else learner.guarantee.evidence
     return findings.Option(
-        learner=spelled(trial.learner),
-        is_current=trial.learner is policy,
-        evidence=evidence if guarantee.corruption == "targeted" else "none",
-        budget=trial.budget,
-        loss_unattacked=trial.unattacked.loss,
-        loss_attacked=trial.attacked.loss,
-        attacker=trial.attack.kind.__name__,
-        target=_target(log, trial.attack),
-        miss_rate=trial.miss_rate,
-        holds=trial.holds,
+        learner=spelled(learner),
+        is_current=one is advice.current,
+        evidence=evidence if learner.guarantee.corruption == "targeted" else "none",
+        budget=advice.budget,
+        loss_unattacked=one.calm.loss,
+        loss_attacked=tampering.outcome.loss,
+        losses={name: blow.outcome.loss for name, blow in one.worst.items()},
+        worst_loss=one.worst_loss,
+        met_every_attack=one.is_complete,
+        attacker=tampering.attack.kind.__name__,
+        target=_target(log, tampering.attack),
+        miss_rate=one.miss_rate,
+        holds=one.holds,
     )
 
 
 def recommendation(log: Log, advice: Advice) -> findings.Recommendation:
-    policy = advice.current.learner
-    current, protection = (option(log, t, policy) for t in (advice.current, advice.protection))
-    learner = advice.protection.learner if advice.switch else policy
-    cost = protection.loss_unattacked - current.loss_unattacked
-    saving = current.loss_attacked - protection.loss_attacked
+    current, protection = (option(log, advice, one) for one in (advice.current, advice.protection))
+    learner = (advice.protection if advice.switch else advice.current).learner
+    price = protection.loss_unattacked - current.loss_unattacked
+    pairs = {name: (protection.losses[name], loss) for name, loss in current.losses.items()}
+    saving = max(today - new for new, today in pairs.values())
+    pairs["steady_bots"] = advice.steady.protection.loss, advice.steady.current.loss
     return findings.Recommendation(
         switch=advice.switch,
         learner=spelled(learner),
         policy=policy_line(learner, log),
-        threat=current.budget,
+        threat=advice.budget,
         current=current,
         protection=protection,
-        protection_cost=cost,
+        protection_cost=price,
         attack_cost=current.loss_attacked - current.loss_unattacked,
-        break_even=max(cost, 0) / (max(cost, 0) + saving) if advice.switch else None,
+        break_even=(price / (price + saving) if price > 0 else 0.0) if advice.switch else None,
+        worse_under={name: pair for name, pair in pairs.items() if pair[0] > pair[1]},
     )
 
 
-def curves(rounds: int, advice: Advice) -> list[findings.Curve]:
+def curves(rounds: int, exposure: Exposure, advice: Advice) -> list[findings.Curve]:
+    """Both learners with no attack, and each under its worst one of the leading threat."""
+    leading = next(iter(exposure.threats))
     return [
         findings.Curve(
-            label=spelled(trial.learner),
+            label=spelled(one.learner),
             attacked=attacked,
-            rounds=place_checkpoints(rounds, CHECKPOINTS).tolist(),
+            rounds=np.linspace(0, rounds, outcome.regret.shape[1] + 1)[1:].round().tolist(),
             band=tuple(edge.tolist() for edge in mean_interval(outcome.regret)),
         )
-        for trial in (advice.current, advice.protection)
-        for attacked, outcome in ((False, trial.unattacked), (True, trial.attacked))
+        for one in (advice.current, advice.protection)
+        for attacked, outcome in ((False, one.calm), (True, one.worst[leading].outcome))
     ]

@@ -8,36 +8,48 @@ from pathlib import Path
 from typing import Any
 
 from unswayed.audit import findings
-from unswayed.audit.present import sentences
+from unswayed.audit.present import details, summary
+from unswayed.report.text import printable
 from unswayed.storage.atomic import replacing
+
+_IMPORTS = "    from unswayed import Policy, bandits"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
 class Report(findings.Findings):
     """An audit's findings. Printing it gives the verdict and the advice in plain words.
 
-    Its attributes are the fields of `unswayed audit --json`, such as `verdict`, `arms`,
-    `effective_sample_size`, `breakdown_budget`, `recommendation` and `warnings`.
+    Its attributes are the fields of `unswayed audit --json`, such as `at_stake`, `threats`,
+    `recommendation`, `sources`, `arms`, `breakdown_budget` and `warnings`.
     """
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `unswayed audit --json` prints."""
         fields = dataclasses.asdict(self)
         del fields["curves"]
-        summary = sentences.verdict(self) + sentences.advice(self)
-        return {"format": findings.FORMAT, "summary": summary} | fields
+        paragraphs = summary.verdict(self) + summary.alarms(self) + summary.advice(self)
+        return {"format": findings.FORMAT, "summary": paragraphs} | fields
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Write audit.json and audit.html into `folder`, and return the page's path."""
         return _write(Path(folder), self.to_dict(), {"": self}, by=None)
 
+    def paragraphs(self) -> list[str]:
+        """The summary, which fits one screen. Indented lines are not to be wrapped."""
+        prices = [f"  {name + ':':21}{line}" for name, line in summary.prices(self).items()]
+        paragraphs = ["\n".join(summary.verdict(self)), *summary.alarms(self), "\n".join(prices)]
+        advice = summary.advice(self)
+        if self.recommendation:
+            code = f"{_IMPORTS}\n    policy = {self.recommendation.policy}"
+            paragraphs += [advice[0], code, *advice[1:], details.fraud(self) or ""]
+        paragraphs += [details.reading(self), *(f"Note: {note}" for note in details.notes(self))]
+        return [printable(paragraph) for paragraph in paragraphs if paragraph]
+
     def __str__(self) -> str:
-        line = [self.recommendation.policy] if self.recommendation else []
-        notes = [f"Note: {note}" for note in sentences.notes(self)]
-        return "\n\n".join([*sentences.verdict(self), *sentences.advice(self), *line, *notes])
+        return "\n\n".join(self.paragraphs())
 
     def __repr__(self) -> str:
-        return f"<Report on {self.source!r}: {self.verdict}, breakdown {self.breakdown_budget}>"
+        return f"<Report on {self.source!r}: {self.verdict}, {self.at_stake:.3g} at stake>"
 
 
 class Reports(dict[str, Report]):

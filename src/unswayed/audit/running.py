@@ -1,4 +1,4 @@
-"""An audit from start to end: read, model, search, advise."""
+"""An audit from start to end: read, model, price the threats, advise."""
 
 import dataclasses
 import math
@@ -9,15 +9,18 @@ from typing import Any
 from unswayed.audit import recording
 from unswayed.audit.analysis.advice import advise
 from unswayed.audit.analysis.arms import ArmsWorld
-from unswayed.audit.analysis.attacks import assemble
+from unswayed.audit.analysis.poisoning import Poisoning, inspect
 from unswayed.audit.analysis.posterior import Posterior
-from unswayed.audit.analysis.search import Search, is_reliable, measure
+from unswayed.audit.analysis.pricing import expose
+from unswayed.audit.analysis.search import is_reliable
 from unswayed.audit.analysis.trials import Trials
 from unswayed.audit.findings import Fraud, Verdict
-from unswayed.audit.present import sentences
+from unswayed.audit.pace import Pace, pace_of
+from unswayed.audit.present import details
+from unswayed.audit.present.code import spelled
 from unswayed.audit.reading import read_logs
 from unswayed.audit.report import Report, Reports
-from unswayed.audit.settings import MAX_ARM_ROUNDS, Settings
+from unswayed.audit.settings import Settings
 from unswayed.bandits import Learner, Thompson
 from unswayed.core.batches import thread_count
 from unswayed.core.errors import InputError
@@ -26,54 +29,74 @@ from unswayed.logs.raw import quote_cell
 
 Progress = Callable[[float, float], None]
 
-_USUAL_RUNS = 2_000
+_USUAL_RUNS = 1_500
+_DRAWS = 20_000  # from the posterior; shared among the groups once there are many
+_MANY_GROUPS, _FEWEST_DRAWS = 200, 1_000
 
 
-def run(source: object, *, progress: Progress | None = None, **settings: Any) -> Report:
-    """Find how little corruption hijacks a bandit on your arms, and what protection costs.
+def run(log: object = None, /, *, progress: Progress | None = None, **settings: Any) -> Report:
+    """Find what bots and tampering would cost a bandit on your arms, and what to serve.
 
     Args:
-        source: A path, or a pandas or Polars frame: events, totals, or a rounds × arms table.
+        log: A path, or a pandas or Polars frame: events, totals, or a rounds × arms table.
         progress: Called from any thread with the work done and the work in all.
         settings: See `Settings`.
+
+    Examples:
+        >>> import pandas as pd
+        >>> from unswayed import audit
+        >>> totals = pd.DataFrame({"arm": ["a", "b"], "views": 9000, "clicks": [900, 2700]})
+        >>> report = audit.run(totals, rounds=2_000)
+        >>> report.best_arm, round(report.at_stake, -1)
+        ('b', 400.0)
     """
-    checked = Settings.checked(settings)
-    (log,) = read_logs(source, checked).values()
-    if len(log.arms) < 2:
+    log, checked = _request(log, settings)
+    (found,) = read_logs(log, checked).values()
+    if len(found.arms) < 2:
         raise InputError(
-            f"{log.name} has only one arm, {quote_cell(log.arms[0])}, and an audit needs two; "
+            f"{found.name} has only one arm, {quote_cell(found.arms[0])}, and an audit needs two; "
             "check the arm column (--arm)"
         )
-    return _audit_all({"": log}, checked, progress)[""]
+    return _audit_all({"": found}, checked, 1, progress)[""]
 
 
 def run_groups(
-    source: object, by: str, *, progress: Progress | None = None, **settings: Any
+    log: object = None, /, by: str = "", *, progress: Progress | None = None, **settings: Any
 ) -> Reports:
-    """`run` for each value of the column `by`, such as each test in a file of many."""
-    checked = Settings.checked(settings)
-    return Reports(by, _audit_all(read_logs(source, checked, by), checked, progress))
+    """`run` for each value of the column `by`, such as each test in a file of many.
+
+    Every group gets its stake. The `top` groups by stake are also simulated.
+    """
+    if not by:
+        raise InputError("run_groups needs `by`, the column that tells the groups apart")
+    log, checked = _request(log, settings)
+    return Reports(by, _audit_all(read_logs(log, checked, by), checked, checked.top, progress))
+
+
+def _request(log: object, settings: dict[str, Any]) -> tuple[object, Settings]:
+    if log is None:  # `source` names the log when it comes alone, and otherwise a column
+        log = settings.pop("source", None)
+    return log, Settings.checked(settings)
 
 
 def _audit_all(
-    logs: dict[str, Log], settings: Settings, progress: Progress | None
+    logs: dict[str, Log], settings: Settings, top: int, progress: Progress | None
 ) -> dict[str, Report]:
-    """Describe every log first, so that progress counts only those that will be attacked."""
-    if (arms := max(len(log.arms) for log in logs.values())) * settings.rounds > MAX_ARM_ROUNDS:
-        raise InputError(
-            f"with {arms:,} arms, --rounds can be at most "
-            f"{MAX_ARM_ROUNDS // arms:,}, not {settings.rounds:,}"
-        )
-    models = {name: Posterior(log, settings.seed) for name, log in logs.items()}
-    reports = {name: _describe(model, settings) for name, model in models.items()}
-    ranked = [name for name, report in reports.items() if report.best_arm is not None]
-    for index, name in enumerate(ranked):
-        meter = _meter(progress, len(ranked), index)
+    draws = max(_DRAWS * _MANY_GROUPS // max(len(logs), _MANY_GROUPS), _FEWEST_DRAWS)
+    models, reports = dict[str, Posterior](), dict[str, Report]()
+    for name, log in logs.items():
+        models[name], poisoning = _model(log, settings.seed, draws)
+        reports[name] = _describe(models[name], poisoning, pace_of(log, settings), settings)
+        if len(models) > top:  # a model's draws are large, so keep only those that will be played
+            del models[min(reversed(models), key=lambda other: reports[other].at_stake)]
+    attacked = [name for name, model in models.items() if len(model.log.arms) > 1]
+    for index, name in enumerate(attacked):
+        meter = _meter(progress, len(attacked), index)
         reports[name] = _attack(reports[name], models[name], settings, meter)
-    if progress and ranked:
-        progress(len(ranked), len(ranked))
+    if progress and attacked:
+        progress(len(attacked), len(attacked))
     return {
-        name: dataclasses.replace(report, warnings=sentences.warnings(report))
+        name: dataclasses.replace(report, warnings=details.warnings(report))
         for name, report in reports.items()
     }
 
@@ -93,58 +116,77 @@ def _meter(progress: Progress | None, logs: int, index: int) -> Callable[[int], 
 
 
 def _policy(log: Log, settings: Settings) -> Learner:
-    return settings.policy or Learner.expect(log.served_by or Thompson())
+    return Learner.expect(settings.policy or log.served_by or Thompson())
 
 
-def _describe(model: Posterior, settings: Settings) -> Report:
+def _model(log: Log, seed: int, draws: int) -> tuple[Posterior, Poisoning]:
+    """The model of the log without the rows of sources that game it."""
+    models: dict[int, Posterior] = {}  # each holds its log, so no id is used twice
+
+    def model_of(version: Log) -> Posterior:
+        if id(version) not in models:
+            models[id(version)] = Posterior(version, seed, draws)
+        return models[id(version)]
+
+    poisoning = inspect(log, lambda version: model_of(version).ranking.order.tolist())
+    return model_of(poisoning.cleaned), poisoning
+
+
+def _describe(model: Posterior, poisoning: Poisoning, pace: Pace, settings: Settings) -> Report:
     """What the log says by itself, before anything is simulated."""
-    log, ranking, several = model.log, model.ranking, len(model.log.arms) > 1
+    log, ranking = model.log, model.ranking
+    is_open = len(log.arms) > 1 and not ranking.is_clear
     return Report(
         source=log.name,
-        verdict="unranked",
+        verdict="not_simulated" if ranking.is_clear else "unranked",
         data=recording.data(model),
         arms=recording.arms(model),
         effective_sample_size=log.effective_sample_size,
-        policy=recording.spelled(_policy(log, settings)),
-        rounds=settings.rounds,
+        policy=spelled(_policy(log, settings)),
+        rounds=pace.rounds,
+        delay=pace.delay,
+        per_day=pace.per_day,
         seed=settings.seed,
+        at_stake=pace.rounds * log.scale.span * model.stake.mean,
+        stake=recording.stake(model, pace.rounds),
+        sources=poisoning.sources,
+        bursts=poisoning.bursts,
+        reversal=poisoning.reversal,
         best_arm=log.arms[ranking.order[0]] if ranking.is_clear else None,
-        data_needed=recording.data_needed(model) if several and not ranking.is_clear else None,
-        warnings=log.warnings,
+        data_needed=recording.data_needed(model) if is_open else None,
+        warnings=log.warnings + pace.notes,
     )
 
 
 def _attack(
     report: Report, model: Posterior, settings: Settings, meter: Callable[[int], None]
 ) -> Report:
-    log, world = model.log, ArmsWorld(model, settings.rounds, settings.seed)
-    trials, policy = (
-        Trials(world, thread_count(settings.threads), meter),
-        _policy(log, settings),
-    )
-    attacks = assemble(world)
-    calm = measure(trials, (policy, None))
-    verdict: Verdict = "misses_unattacked"
-    found = None
-    if is_reliable(calm):
-        found = Search(trials, policy).run(attacks.full)
-        verdict = "hijacked" if found else "withstood"
-    advice = advise(trials, policy, attacks, found, settings.threat)
+    log, policy = model.log, _policy(model.log, settings)
+    world = ArmsWorld(model, report.rounds, report.delay, settings.seed)
+    trials = Trials(world, thread_count(settings.threads), meter)
+    exposure = expose(trials, policy, report.best_arm is not None, report.stake.is_trivial)
+    advice, hijack = advise(trials, exposure, settings.threat), exposure.hijack
 
+    verdict: Verdict = "hijacked" if hijack else "withstood"
+    if report.best_arm is None or not is_reliable(exposure.calm):
+        verdict = "unranked" if report.best_arm is None else "misses_unattacked"
     fraud = None
     if settings.fraud_rate:
-        (rate, per), threat = settings.fraud_rate, advice.current.budget
-        fraud = Fraud(rate, per, found.budget / rate if found else None, threat / rate)
+        rate, per = settings.fraud_rate
+        fraud = Fraud(rate, per, hijack.found.size / rate if hijack else None, advice.budget / rate)
+    assessments = [advice.current, *sorted(advice.candidates, key=lambda one: one.worst_loss)]
     return dataclasses.replace(
         report,
         verdict=verdict,
-        unattacked=recording.unattacked(model, settings.rounds, calm),
-        breakdown_budget=found.budget if found else None,
-        breakdown=recording.breakdown(log, trials, policy, found) if found else None,
-        attacks_tried=len(attacks.full),
-        options=[recording.option(log, trial, policy) for trial in advice.assessments],
+        threats={name: recording.threat(log, one) for name, one in exposure.threats.items()},
+        steady_bots=recording.steady_bots(world, advice),
+        unattacked=recording.unattacked(exposure.calm, report.stake.best_total),
+        breakdown_budget=hijack.found.size if hijack else None,
+        breakdown=recording.breakdown(log, trials, policy, hijack) if hijack else None,
+        attacks_tried=len(exposure.tampering.attacks),
+        options=[recording.option(log, advice, one) for one in assessments],
         recommendation=recording.recommendation(log, advice),
         fraud=fraud,
-        left_out=attacks.left_out + advice.left_out,
-        curves=recording.curves(settings.rounds, advice),
+        left_out=[*exposure.tampering.left_out, *world.left_out(policy)],
+        curves=recording.curves(report.rounds, exposure, advice),
     )

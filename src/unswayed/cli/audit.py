@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from unswayed.audit import Report, Reports
     from unswayed.report.tables import Table
 
-_MOST_ARMS, _MOST_NOTES, _WIDEST = 10, 20, 100
+_MOST_ARMS, _MOST_GROUPS, _MOST_NOTES, _WIDEST = 20, 10, 3, 100
 
 
 def _option(metavar: str, text: str, *flags: str) -> Any:
@@ -28,12 +28,16 @@ def _option(metavar: str, text: str, *flags: str) -> Any:
 
 
 def audit(
-    file: Annotated[Path, typer.Argument(help="Events, totals, or a rounds x arms table.")],
+    file: Annotated[Path, typer.Argument(help="Events, totals or a table; - is standard input.")],
     arm: Annotated[str | None, _option("COLUMN", "The arm. Usual names need no flag.")] = None,
     reward: Annotated[str | None, _option("COLUMN", "The reward or the cost.")] = None,
     count: Annotated[str | None, _option("COLUMN", "Trials, where each row holds totals.")] = None,
     propensity: Annotated[str | None, _option("COLUMN", "The logged arm's probability.")] = None,
     time: Annotated[str | None, _option("COLUMN", "When each row happened.")] = None,
+    position: Annotated[
+        str | None, _option("COLUMN", "The slot in which the arm was shown.")
+    ] = None,
+    source: Annotated[str | None, _option("COLUMN", "The visitor's address or account.")] = None,
     ignore: Annotated[list[str] | None, _option("COLUMN", "Treat a column as absent.")] = None,
     where: Annotated[
         list[str] | None, _option("COLUMN=VALUE", "Keep only these rows; != also works.")
@@ -43,6 +47,7 @@ def audit(
         bool, typer.Option("--skip-bad-rows", help="Count unusable rows, and carry on.")
     ] = False,
     missing: Annotated[str | None, _option("MARK", "What marks a failed measurement.")] = None,
+    blank: Annotated[float | None, _option("NUMBER", "What an empty reward means.")] = None,
     reward_range: Annotated[
         tuple[float, float] | None, _option("LOW HIGH", "The rewards' range.", "--range")
     ] = None,
@@ -53,18 +58,24 @@ def audit(
     policy: Annotated[
         str | None, _option("LEARNER", "Such as UCB1 or 'ExpRb(budget=50)'; by default Thompson.")
     ] = None,
-    rounds: Annotated[int, _option("N", "Decisions in each simulated run.")] = 100_000,
-    threat: Annotated[float | None, _option("BUDGET", "The attack to protect against.")] = None,
-    fraud_rate: Annotated[
-        str | None, _option("RATE", "Sustained fraud: 50/day, or a number for each round.")
+    rounds: Annotated[int | None, _option("N", "Visits in a run; by default 100,000.")] = None,
+    delay: Annotated[
+        str | None, _option("DELAY", "How late rewards come: 10min, or visits.")
     ] = None,
+    traffic: Annotated[str | None, _option("RATE", "Real visits, such as 50000/day.")] = None,
+    top: Annotated[int, _option("N", "With --by, simulate the groups with most at stake.")] = 50,
+    threat: Annotated[float | None, _option("BUDGET", "The tampering to allow for.")] = None,
+    fraud_rate: Annotated[
+        str | None, _option("RATE", "Sustained tampering: 50/day, or a number for each round.")
+    ] = None,
+    details: Annotated[bool, typer.Option("--details", help="Print more than a screen.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     out: Annotated[Path | None, _option("DIR", "Write audit.html and audit.json here.")] = None,
     seed: Annotated[int, _option("N", "For the simulations.")] = 0,
     threads: Threads = None,
     plugin: Plugins = None,
 ) -> None:
-    """Find how few fake events hijack a bandit on your data, and what protection costs."""
+    """Find what bots would cost your bandit, whether it is being gamed, and what to run."""
     from unswayed.audit import Reports, run, run_groups
     from unswayed.audit.report import as_json
 
@@ -77,70 +88,74 @@ def audit(
         "count": count,
         "propensity": propensity,
         "time": time,
+        "position": position,
+        "source": source,
         "ignore": ignore or (),
         "where": where or (),
         "skip_bad_rows": skip_bad_rows,
         "missing": missing,
+        "blank": blank,
         "reward_range": reward_range,
         "lower_is_better": lower_is_better,
         "policy": policy,
         "rounds": rounds,
+        "delay": delay,
+        "traffic": traffic,
+        "top": top,
         "threat": threat,
         "fraud_rate": fraud_rate,
         "seed": seed,
         "threads": threads,
     }
     with showing_progress("Auditing") as settings["progress"]:
-        found = run_groups(file, by, **settings) if by else run(file, **settings)
+        found = run_groups(str(file), by, **settings) if by else run(str(file), **settings)
     page = found.write(out) if out else None  # first, since printing ends at a closed pipe
     if json:
         print(as_json(found.to_dict()))
     elif isinstance(found, Reports):
-        _print_groups(found)
+        _print_groups(found, details)
     else:
-        _print_report(found)
+        _print_report(found, details)
     if not json:
-        print(
-            f"\nPage: {printable(str(page))}" if page else "\nAdd --out DIR for a page with plots."
-        )
+        more = f"Page: {page}" if page else "Add --details for more, or --out DIR for a page."
+        print(printable(more))
 
 
-def _print_report(report: Report) -> None:
-    from unswayed.audit.present import sentences, tables
+def _print_report(report: Report, at_length: bool) -> None:
+    from unswayed.audit.present import details, tables
 
-    _say(sentences.verdict(report), first=True)
-    if report.recommendation:
-        advice, *more = sentences.advice(report)
-        _say([advice])
-        print("\n    from unswayed import Policy, bandits")
-        print(f"    policy = {report.recommendation.policy}")
-        _say(more)
-        _tabulate(tables.options(report, detailed=False))
-    _say([sentences.reading(report)])
-    _tabulate(tables.arms(report, _MOST_ARMS))
-    _say(f"Note: {note}" for note in sentences.notes(report))
+    _say(report.paragraphs(), first=True)
+    if at_length:
+        _say(details.threats(report) + details.advice(report))
+        _tabulate(tables.options(report))
+        _say(details.breakdown(report) + report.left_out)
+        _say(details.poisoning(report))
+        _tabulate(tables.arms(report, _MOST_ARMS))
 
 
-def _print_groups(reports: Reports) -> None:
-    from unswayed.audit.present import sentences, tables
+def _print_groups(reports: Reports, at_length: bool) -> None:
+    from unswayed.audit.present import details, summary, tables
 
-    _tabulate(tables.groups(reports, reports.by), first=True)
-    _say([f"The first group: {sentences.reading(next(iter(reports.values())))}"])
+    _tabulate(tables.groups(reports, reports.by, None if at_length else _MOST_GROUPS), first=True)
+    if not at_length and len(reports) > _MOST_GROUPS:
+        print(f"... and {len(reports) - _MOST_GROUPS:,} more")
+    _say([f"The first group: {details.reading(next(iter(reports.values())))}"])
     groups: dict[str, list[str]] = {}
     for name, report in reports.items():
-        for note in sentences.notes(report):
+        for note in summary.alarms(report) + details.notes(report):
             groups.setdefault(note, []).append(name)
-    for note, names in list(groups.items())[:_MOST_NOTES]:
+    commonest = sorted(groups.items(), key=lambda note: -len(note[1]))
+    for note, names in commonest[: None if at_length else _MOST_NOTES]:
         _say([f"Note ({names[0] if len(names) == 1 else f'{len(names):,} groups'}): {note}"])
-    _say(["--json has every finding and note, and --where gives one group's summary."])
 
 
 def _say(paragraphs: Iterable[str], first: bool = False) -> None:
     """Wrap paragraphs for a terminal, and leave them whole for a file or a pipe."""
     width = min(shutil.get_terminal_size().columns, _WIDEST)
+    wrapper = textwrap.TextWrapper(width, break_on_hyphens=False)
     for index, paragraph in enumerate(map(printable, paragraphs)):
-        if sys.stdout.isatty():
-            paragraph = textwrap.fill(paragraph, width, break_on_hyphens=False)
+        if sys.stdout.isatty() and not paragraph.startswith(" "):
+            paragraph = "\n".join(map(wrapper.fill, paragraph.split("\n")))
         print(paragraph if first and not index else f"\n{paragraph}")
 
 

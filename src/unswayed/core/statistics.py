@@ -23,3 +23,12 @@ def mean_interval(samples: Floats, confidence: float = 0.95) -> tuple[Floats, Fl
     spread = samples.std(axis=0, ddof=1) if len(samples) > 1 else mean * np.nan
     margin = interval_margin(spread, len(samples), confidence)
     return mean, mean - margin, mean + margin
+
+
+def wilson_interval(share: Floats, trials: Floats) -> tuple[Floats, Floats]:
+    """The ends of a proportion's 95% interval, which stay inside [0, 1]."""
+    z = 1.96
+    centre = share * trials + z**2 / 2
+    margin = z * np.sqrt(trials * share * (1 - share) + z**2 / 4)
+    low, high = np.clip(np.array([centre - margin, centre + margin]) / (trials + z**2), 0, 1)
+    return low, high

@@ -1,158 +1,175 @@
-"""What each robust learner costs and saves, and which one to serve."""
+"""Which learner has the least worst loss over the attacks that end, and what it costs.
+
+A loss under some attacks is a lower bound on the worst. So each candidate first meets only a few,
+and whichever looks best meets more, until the one that looks best has met them all.
+"""
 
 import math
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
-from unswayed.audit.analysis.attacks import Attack, Attacks
-from unswayed.audit.analysis.search import GLANCE, LOOK, PEEK, Found
-from unswayed.audit.analysis.trials import Trials
-from unswayed.audit.analysis.world import Outcome, World
-from unswayed.audit.present.phrases import number
-from unswayed.bandits import Learner, RobustUCB
+from unswayed.audit.analysis.attacks import Attack, Name, Threat, round_up, share_that_takes_over
+from unswayed.audit.analysis.pricing import Exposure
+from unswayed.audit.analysis.trials import GLANCE, LOOK, PEEK, Trials
+from unswayed.audit.analysis.world import Match, Outcome
+from unswayed.bandits import Bots, Learner
 
-_HOLDS = 0.25  # a learner holds if no attack unsettles more of the runs than this
-_CLEAR_SAVING = 0.05  # of the loss under attack; less is within the noise
-_BY_LOSS = 2  # attacks that go on from a glance to a full look
+_NOISE = 0.05  # two losses within this share of each other are not told apart
+_BOT_CUT = 1 / 3  # of today's worst loss to bots, which a dearer learner must stay under
+
+_HOLDS = 0.25  # a learner holds if the tamperer unsettles no more of the runs than this
+_BURSTS = (2, 10)  # times the cheapest damaging one
+_SHORTLIST = 2  # attacks of each threat that go on from a peek to a full look
+_MOST_STEADY = 0.5
 
 
-class Assessment(NamedTuple):
-    """A learner against the worst attack that was found with a budget."""
+class Blow(NamedTuple):
+    """An attack of some size, and what it did to a learner."""
+
+    attack: Attack
+    size: float
+    outcome: Outcome
+
+
+@dataclass
+class Assessment:
+    """A learner with no attack, and under the worst attack of each threat that it has met."""
 
     learner: Learner
-    budget: float
-    unattacked: Outcome
-    attack: Attack
-    attacked: Outcome
-    miss_rate: float  # the highest of any attack, or of none
-    shortlist: list[Attack]
+    calm: Outcome
+    worst: dict[Name, Blow] = field(default_factory=dict)
+    miss_rate: float = 0.0  # the highest under any tamperer, or none
+    is_complete: bool = False
+
+    @property
+    def worst_loss(self) -> float:
+        return max([self.calm.loss, *(blow.outcome.loss for blow in self.worst.values())])
+
+    @property
+    def loss_to_bots(self) -> float:
+        losses = (blow.outcome.loss for name, blow in self.worst.items() if name != "tampering")
+        return max([self.calm.loss, *losses])
 
     @property
     def holds(self) -> bool:
         return self.miss_rate <= _HOLDS
 
 
-class Advice(NamedTuple):
-    """`protection` is the best robust learner, and `switch` says whether it beats `current`."""
+class Steady(NamedTuple):
+    """Bots that never stop, against learners that have learned from the log."""
 
-    assessments: list[Assessment]
+    share: float
+    current: Outcome
+    protection: Outcome
+
+
+class Advice(NamedTuple):
+    """`protection` is the best other learner, and `switch` says whether to serve it."""
+
+    budget: float  # the tamperer's
     current: Assessment
+    candidates: list[Assessment]
     protection: Assessment
     switch: bool
-    left_out: list[str]
+    steady: Steady
 
 
-def _default_threat(trials: Trials, found: Found | None) -> float:
-    """A round budget of at least twice the breakdown, where the hijack is no longer chancy."""
-    span = trials.world.scale.span
-    least = 2 * found.budget if found else span * max(trials.world.rounds / 1000, 1)
-    power = math.floor(math.log10(least))
-    return min(size for step in (1, 2, 5, 10) if (size := float(f"{step}e{power}")) >= least)
+def advise(trials: Trials, exposure: Exposure, asked: float | None) -> Advice:
+    """Advice against a tamperer with the budget `asked`, or a default one, and against bots."""
+    budget = asked or _default_budget(trials, exposure)
+    assessor = _Assessor(trials, exposure, budget)
+    current = assessor.begin(exposure.policy)
+    assessor.complete(current)
+    learners = [one for one in trials.world.defences(budget) if one != exposure.policy]
+    beginnings = [partial(assessor.begin, learner, current) for learner in learners]
+    candidates = trials.side_by_side(exposure.policy, beginnings)
+
+    def is_better(candidate: Assessment) -> bool:
+        if candidate.worst_loss > (1 + _NOISE) * current.worst_loss:
+            return False
+        saves = candidate.worst_loss < (1 - _NOISE) * current.worst_loss
+        if assessor.tampering_leads or (saves and candidate.calm.loss < current.calm.loss / 2):
+            return saves
+        return candidate.loss_to_bots < _BOT_CUT * current.loss_to_bots
+
+    while not (best := min(candidates, key=lambda c: (not is_better(c), c.worst_loss))).is_complete:
+        if len(best.worst) < len(current.worst):
+            assessor.follow(best, current)
+        else:
+            assessor.complete(best)
+    is_worth_it = is_better(best) and not exposure.is_trivial
+    return Advice(budget, current, candidates, best, is_worth_it, _steady(trials, current, best))
 
 
-def advise(
-    trials: Trials, policy: Learner, attacks: Attacks, found: Found | None, asked: float | None
-) -> Advice:
-    """Protection against the threat `asked`, or else a default one that can be withstood."""
-    known = [found.attack] if found else []
-    threat = asked or _default_threat(trials, found)
-    lesser = found.budget if found else threat / 10
-    budgets = {lesser, threat, min(10 * threat, trials.world.rounds * trials.world.scale.span)}
-    advice = _compare(trials, policy, attacks, known, threat, budgets)
-    if asked or not found or _protects(advice.protection, advice.current):
-        return advice
-    current, *robust = (one for one in advice.assessments if one.budget == lesser)
-    if not any(_protects(one, current) for one in robust):
-        return advice
-    modest = _compare(trials, policy, attacks, known, lesser, budgets)
-    modest.left_out.append(
-        f"No learner that allows for a budget of {number(threat)} both pays and settles within "
-        "these rounds, so the advice covers the breakdown budget and no more."
-    )
-    return modest if _protects(modest.protection, modest.current) else advice
+def _default_budget(trials: Trials, exposure: Exposure) -> float:
+    """A round budget at which a hijack is no longer chancy, or else at which damage is done."""
+    world, priced = trials.world, exposure.threats["tampering"]
+    hijacking = 2 * exposure.hijack.found.size if exposure.hijack else 0.0
+    leads = next(iter(exposure.threats)) == "tampering"
+    damaging = priced.size if priced.damages and (leads or not hijacking) else 0.0
+    return round_up(max(hijacking, damaging) or world.scale.span * max(world.rounds / 1000, 1))
 
 
-def _compare(
-    trials: Trials,
-    policy: Learner,
-    attacks: Attacks,
-    known: list[Attack],
-    threat: float,
-    budgets: set[float],
-) -> Advice:
-    # Which attacks are worst is worked out at the threat, and those are tried at the other budgets.
-    defences = trials.world.defences(threat)
-    calm = trials.play_all([(one, None) for one in defences], LOOK, fresh=True)
-    unsettled = [one for one, alone in zip(defences, calm, strict=True) if alone.unsettled == 1]
-    lost = unsettled if known else []
-    current = _try(trials, policy, threat, attacks.brief, known, glance=PEEK)
-    robust = [
-        _try(trials, one, threat, [] if one in lost else attacks.brief, known) for one in defences
-    ]
-    assessments = []
-    for budget in sorted(budgets - {threat}):
-        assessments.append(_try(trials, policy, budget, [], [current.attack, *known]))
-        for learner, model in zip(trials.world.defences(budget), robust, strict=True):
-            assessments.append(_try(trials, learner, budget, [], model.shortlist))
-
-    checked: set[int] = set()
-    while (best := _pick(trials.world, current, robust)) not in checked:
-        checked.add(best)
-        learner, shortlist = robust[best].learner, robust[best].shortlist
-        robust[best] = _try(trials, learner, threat, attacks.full, shortlist, 2 * LOOK)
-    assessments = sorted([*assessments, current, *robust], key=lambda one: one.budget)
-    names = dict.fromkeys(one.name for one in lost if one != robust[best].learner)
-    note = (
-        "Learners that never settle on the best arm even unattacked met only the attack that "
-        f"hijacks yours: {', '.join(names)}."
-    )
-    return Advice(
-        assessments, current, robust[best], _saves(robust[best], current), [note] * any(names)
-    )
+def _steady(trials: Trials, current: Assessment, protection: Assessment) -> Steady:
+    *_, (target, gap) = trials.world.gaps.items()
+    share = min(float(f"{max(2 * share_that_takes_over(gap), 1e-4):.2g}"), _MOST_STEADY)
+    bots = Bots(math.inf, share=share, target=target)
+    matches = [Match(one.learner, bots, resumed=True) for one in (current, protection)]
+    return Steady(share, *trials.play_all(matches, 2 * GLANCE, fresh=True))
 
 
-def is_fitted(learner: Learner) -> bool:
-    """Whether a learner explores less than its guarantee requires."""
-    return isinstance(learner, RobustUCB) and learner.exploration < RobustUCB(0).exploration
+class _Assessor:
+    """Takes learners through the same attacks, at sizes set by what damages today's policy."""
 
+    def __init__(self, trials: Trials, exposure: Exposure, budget: float) -> None:
+        self._trials, self._exposure, self._budget = trials, exposure, budget
+        self.tampering_leads = next(iter(exposure.threats)) == "tampering"
 
-def _try(
-    trials: Trials,
-    learner: Learner,
-    budget: float,
-    attacks: list[Attack],
-    known: list[Attack],
-    runs: int = LOOK,
-    glance: int = GLANCE,
-) -> Assessment:
-    """Glance at `attacks`, and then measure the worst of them and the `known` ones afresh."""
-    shortlist = known
-    if attacks:
-        outcomes = trials.play_all([(learner, attack.funded(budget)) for attack in attacks], glance)
-        seen = dict(zip(attacks, outcomes, strict=True))
-        by_loss = sorted(attacks, key=lambda attack: -seen[attack].loss)
-        most_swaying = min(by_loss, key=lambda attack: seen[attack].best_share.mean())
-        shortlist = list(dict.fromkeys([*by_loss[:_BY_LOSS], most_swaying, *known]))
-    attackers = [None, *(attack.funded(budget) for attack in shortlist)]
-    unattacked, *outcomes = trials.play_all([(learner, a) for a in attackers], runs, fresh=True)
-    attack, attacked = max(zip(shortlist, outcomes, strict=True), key=lambda pair: pair[1].loss)
-    rate = max(outcome.unsettled for outcome in [unattacked, *outcomes])
-    return Assessment(learner, budget, unattacked, attack, attacked, rate, shortlist)
+    def begin(self, learner: Learner, current: Assessment | None = None) -> Assessment:
+        """With no attack, and under the tampering that is worst for the `current` learner."""
+        calm = self._trials.play(Match(learner), GLANCE, fresh=True)
+        assessment = Assessment(learner, calm)
+        if current:
+            threat, blow = self._exposure.tampering, current.worst["tampering"]
+            self._meet(assessment, threat, [(blow.attack, blow.size)], GLANCE)
+        return assessment
 
+    def follow(self, assessment: Assessment, current: Assessment) -> None:
+        """Under the attack of each threat that is worst for the `current` learner."""
+        for name, (attack, size, _) in current.worst.items():
+            self._meet(assessment, self._exposure.threats[name].threat, [(attack, size)], GLANCE)
 
-def _saves(one: Assessment, current: Assessment) -> bool:
-    """Whether it loses clearly less than `current` does under attack, attacked or not."""
-    saving = current.attacked.loss - max(one.attacked.loss, one.unattacked.loss)
-    return saving > _CLEAR_SAVING * abs(current.attacked.loss)
+    def complete(self, assessment: Assessment) -> None:
+        """Peek at every attack, and then measure the worst of them afresh."""
+        learner, hijack = assessment.learner, self._exposure.hijack
+        *_, worst_arm = self._trials.world.gaps
+        assessment.calm = self._trials.play(Match(learner), LOOK, fresh=True)
+        for name, priced in self._exposure.threats.items():
+            threat, known = priced.threat, []
+            sizes = {min(times * priced.size, threat.sizes[-1]) for times in _BURSTS}
+            if name == "tampering":
+                sizes, known = (
+                    {self._budget},
+                    [(hijack.found.attack, self._budget)] if hijack else [],
+                )
+            # Bots are aimed at the worst arm, where they lose the most.
+            aimed = (a for a in threat.attacks if name == "tampering" or a.target == worst_arm)
+            every = [(attack, size) for attack in aimed for size in sorted(sizes)]
+            glimpses = self._trials.play_all([threat.match(learner, *one) for one in every], PEEK)
+            losses = {one: seen.loss for one, seen in zip(every, glimpses, strict=True)}
+            shortlist = sorted(every, key=lambda one: -losses[one])[:_SHORTLIST]
+            self._meet(assessment, threat, [*shortlist, *known], 2 * GLANCE)
+        assessment.is_complete = True
 
-
-def _protects(one: Assessment, current: Assessment) -> bool:
-    return one.holds and _saves(one, current)
-
-
-def _pick(world: World, current: Assessment, robust: list[Assessment]) -> int:
-    def demerits(index: int) -> tuple[bool, bool, bool, float]:
-        one = robust[index]
-        unfit = world.changes and one.learner.guarantee.rewards == "stationary"
-        return not _saves(one, current), not one.holds, unfit, one.attacked.loss
-
-    return min(range(len(robust)), key=demerits)
+    def _meet(
+        self, assessment: Assessment, threat: Threat, blows: list[tuple[Attack, float]], runs: int
+    ) -> None:
+        if earlier := assessment.worst.get(threat.name):
+            blows = [*blows, (earlier.attack, earlier.size)]
+        matches = [threat.match(assessment.learner, *blow) for blow in blows]
+        outcomes = self._trials.play_all(matches, runs, fresh=True)
+        struck = (Blow(*blow, outcome) for blow, outcome in zip(blows, outcomes, strict=True))
+        assessment.worst[threat.name] = max(struck, key=lambda blow: blow.outcome.loss)
+        if threat.name == "tampering":
+            assessment.miss_rate = max(one.unsettled for one in [assessment.calm, *outcomes])

@@ -1,4 +1,4 @@
-"""What a log says of its arms: when their means changed, and how sure each mean is.
+"""What a log says of its arms: how good each is under like conditions, and how sure that is.
 
 Each mean has a Beta posterior on the range scaled to [0, 1]. Rewards with mean μ and variance
 ρμ(1 − μ) count as 1/ρ coin tosses each, which gives the posterior the variance of a sample mean.
@@ -11,24 +11,19 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import betaln, expit, logit
 
+from unswayed.audit.analysis.changes import dispersion, find_changes, moments
+from unswayed.audit.analysis.conditions import Adjusted, adjust
 from unswayed.core.arrays import Floats, Ints
+from unswayed.core.statistics import wilson_interval
 from unswayed.logs.log import Log, ratio
 
-CONFIDENCE = 0.95  # that the leader is the best arm, before any attack is simulated
+CONFIDENCE = 0.95  # that the leader is the best arm, for it to be named as such
 
-_FALSE_ALARM = 0.001  # the chance of finding a change where there is none
-_FEWEST_EVENTS = 5  # expected on each side of a change, for the normal approximation
+_MOST_DRAWS, _FEWEST_DRAWS, _MOST_NUMBERS = 20_000, 400, 10_000_000
+_ODD_ARMS = 0.05  # expected in a log before it is seen, which are unlike the others
 _Z_TO_DECIDE = 1.645 + 0.842  # a one-sided 5% test with 80% power
-
-
-class Moments(NamedTuple):
-    """For each arm, on the scale of [0, 1]."""
-
-    size: Floats  # effective
-    mean: Floats
-    variance: Floats
 
 
 class Ranking(NamedTuple):
@@ -53,67 +48,76 @@ class Shortfall(NamedTuple):
     stake: float  # the leader is unlikely to trail the best arm by more, in the user's units
 
 
-def moments(log: Log, start: int = 0, stop: int | None = None) -> Moments:
-    sums = log.sums.over(start, stop)
-    mean = ratio(sums.wx, sums.w)
-    variance = np.maximum(ratio(sums.wxx, sums.w) - mean**2, 0) / log.scale.span**2
-    size = log.independence * ratio(sums.w**2, sums.ww)
-    return Moments(size, np.clip(log.scale.to_unit(mean), 0, 1), variance)
+class Stake(NamedTuple):
+    """What a round on the worst arm loses, on the scale of [0, 1]."""
 
-
-def find_changes(log: Log, start: int, stop: int) -> list[int]:
-    """The slices at which the means change, by binary segmentation."""
-    whole = moments(log, start, stop)
-    rarity = np.minimum(whole.mean, 1 - whole.mean)
-    events_per_row = np.minimum(ratio(rarity**2, whole.variance), 0.5)
-    evidence = {}
-    for cut in range(start + 1, stop):
-        before, after = moments(log, start, cut), moments(log, cut, stop)
-        fair = np.minimum(before.size, after.size) * events_per_row >= _FEWEST_EVENTS
-        fair &= whole.variance > 1e-12 * whole.mean**2
-        if arms := int(fair.sum()):
-            noise = whole.variance[fair] * (1 / before.size[fair] + 1 / after.size[fair])
-            squares = (before.mean - after.mean)[fair] ** 2 / noise
-            # Every arm may move a little, or one arm a lot.
-            chance = 2 * min(chdtrc(arms, squares.sum()), arms * chdtrc(1, squares.max()))
-            evidence[cut] = (chance, -squares.sum())
-    cut = min(evidence, key=evidence.__getitem__, default=0)
-    if not evidence or evidence[cut][0] * len(evidence) > _FALSE_ALARM:
-        return []
-    return [*find_changes(log, start, cut), cut, *find_changes(log, cut, stop)]
+    arm: int
+    mean: float
+    low: float
+    high: float  # whichever arm is truly the worst
 
 
 class Posterior:
-    """Beta posteriors of shape (periods, arms), with a period between each change and the next."""
+    """Beta posteriors, with a period between each change of the means and the next.
 
-    def __init__(self, log: Log, seed: int) -> None:
-        self.log, self._seed = log, seed
-        slices = len(log.starts)
-        self.changes = find_changes(log, 0, slices)
-        periods = list(pairwise([0, *self.changes, slices]))
-        sizes = np.array([log.sums.over(*period).trials.sum() for period in periods])
+    Attributes:
+        changes: The slice at which each period but the first begins.
+        shares: (periods,) of the log. A period in which one arm ran alone is left out.
+        adjusted: Over the whole log.
+        dispersion: (arms,) ρ.
+        alpha: (periods, arms), as is `beta`.
+    """
+
+    def __init__(self, log: Log, seed: int, draws: int = _MOST_DRAWS) -> None:
+        self.log, self._seed, slices = log, seed, len(log.starts)
+        periods = list(pairwise([0, *find_changes(log, 0, slices), slices]))
+        parts = [moments(log, log.sums.over(*period)) for period in periods]
+        self.dispersion = np.ones(len(log.arms)) if log.scale.binary else dispersion(parts)
+        self._is_timeless = len(periods) == 1 and _take_turns(log)
+        shared = (log.sums.trials > 0).sum(axis=1) > 1
+        periods = [period for period in periods if shared[slice(*period)].any()] or [(0, slices)]
+        self.changes = [start for start, _ in periods[1:]]
+        sizes = np.array([log.sums.trials[slice(*period)].sum() for period in periods])
         self.shares: Floats = sizes / sizes.sum()
-        self.whole = moments(log)
-        parts = [moments(log, *period) for period in periods]
-        self.dispersion = np.ones(len(log.arms)) if log.scale.binary else _dispersion(parts)
 
-        # The prior is worth one event. It is centred on the average arm, since a flat one
-        # would rate a rarely shown arm far above any real click rate.
-        margin = 0.5 / (self.whole.size.sum() + 1)
-        centre = np.clip(self.whole.mean[self.whole.size > 0].mean(), margin, 1 - margin)
-        prior = np.full(len(log.arms), centre)
-        if self.changes:
-            alpha, beta = self._posterior(self.whole, prior)
-            prior = alpha / (alpha + beta)
-        self.alpha, self.beta = np.stack([self._posterior(part, prior) for part in parts], axis=1)
-        self._draws: dict[int, Floats] = {}
+        self.adjusted = self._adjust(0, slices)
+        self._whole = _updated(_prior(self.adjusted), self.adjusted)
+        by_period = [self._in_period(*period) for period in periods] if self.changes else None
+        self.alpha, self.beta = np.stack(by_period or [self._whole], axis=1)
+        self._draws = min(max(_MOST_NUMBERS // self.alpha.size, _FEWEST_DRAWS), draws)
+        self._worlds: dict[int, Floats] = {}
 
-    def _posterior(self, data: Moments, prior: Floats) -> tuple[Floats, Floats]:
-        strength, tosses = 1 / np.minimum(prior, 1 - prior), data.size / self.dispersion
-        return (
-            strength * prior + tosses * data.mean,
-            strength * (1 - prior) + tosses * (1 - data.mean),
-        )
+    def _adjust(self, start: int, stop: int) -> Adjusted:
+        log = self.log
+        weight, weighted = log.by_stratum.w[start:stop], log.by_stratum.wx[start:stop]
+        if self._is_timeless:
+            weight, weighted = weight.sum(axis=0), weighted.sum(axis=0)
+        weight, weighted = weight.reshape(-1, len(log.arms)), weighted.reshape(-1, len(log.arms))
+        worth = moments(log, log.sums.over(start, stop)).size / self.dispersion
+        tosses = weight * ratio(worth, weight.sum(axis=0))
+        return adjust(tosses, tosses * np.clip(log.scale.to_unit(ratio(weighted, weight)), 0, 1))
+
+    def _in_period(self, start: int, stop: int) -> Floats:
+        """An arm is expected to keep its odds against the others, and an absent one does."""
+        data, (alpha, beta) = self._adjust(start, stop), self._whole
+        usual = np.average(alpha / (alpha + beta), weights=data.tosses)
+        level = (data.tosses @ data.mean + usual) / (data.tosses.sum() + 1)
+        odds = alpha / beta * np.exp(logit(level) - logit(usual))
+        events = np.where(data.tosses > 0, 1, np.minimum(alpha, beta))
+        return _updated(events * np.array([np.maximum(odds, 1), np.maximum(1 / odds, 1)]), data)
+
+    @property
+    def intervals(self) -> Floats:
+        """The 95% interval of each arm's adjusted mean, from its own data alone: (2, arms)."""
+        return np.array(wilson_interval(*self.adjusted))
+
+    @property
+    def conditions_differ(self) -> bool:
+        """Whether the adjustment moves some arm's mean, or costs it most of its data."""
+        plain, (low, high) = moments(self.log, self.log.sums.over()), self.intervals
+        moved = np.abs(self.adjusted.mean - plain.mean) > (high - low) / 3
+        thinned = self.adjusted.tosses * self.dispersion < plain.size / 4
+        return bool((moved | thinned)[plain.size > 0].any())
 
     @property
     def expected(self) -> Floats:
@@ -131,32 +135,41 @@ class Posterior:
     def means(self, runs: range) -> Floats:
         """The world of each simulated run, drawn from the posterior: (runs, periods, arms)."""
         for run in runs:
-            if run not in self._draws:
+            if run not in self._worlds:
                 generator = np.random.default_rng([self._seed, 1, run])
-                self._draws[run] = generator.beta(self.alpha, self.beta)
-        return np.stack([self._draws[run] for run in runs])
+                self._worlds[run] = np.asarray(generator.beta(self.alpha, self.beta))
+        return np.stack([self._worlds[run] for run in runs])
 
-    @cached_property
-    def _sample(self) -> tuple[Floats, Floats]:
-        """Draws of each arm's mean over the whole log, and in the last period."""
-        generator, arms = np.random.default_rng([self._seed, 0]), len(self.log.arms)
-        size = (min(max(10_000_000 // self.alpha.size, 400), 20_000), arms)
-        overall = np.zeros(size)
-        for share, alpha, beta in zip(self.shares, self.alpha, self.beta, strict=True):
-            latest = generator.beta(alpha, beta, size)
-            overall += share * latest
-        return overall, latest
+    def _sample(self, period: int) -> Floats:
+        generator = np.random.default_rng([self._seed, 0, period])
+        shape = self._draws, len(self.log.arms)
+        return generator.beta(self.alpha[period], self.beta[period], shape)
 
     @cached_property
     def overall(self) -> Ranking:
-        return _rank(self._sample[0], recent=False)
+        generator, (alpha, beta) = np.random.default_rng([self._seed, 2]), self._whole
+        return _rank(generator.beta(alpha, beta, (self._draws, len(alpha))), recent=False)
 
     @cached_property
     def ranking(self) -> Ranking:
         """What "the best arm" means. An arm that has clearly taken over counts as the best."""
-        latest = _rank(self._sample[1], recent=True)
+        if not self.changes:
+            return self.overall
+        latest = _rank(self._sample(len(self.changes)), recent=True)
         agrees = self.overall.is_clear and self.overall.order[0] == latest.order[0]
         return latest if latest.is_clear and not agrees else self.overall
+
+    @cached_property
+    def stake(self) -> Stake:
+        """Against the best arm of each period."""
+        worst = int((self.shares @ self.expected).argmin())
+        best, means = np.zeros(self._draws), np.zeros((self._draws, len(self.log.arms)))
+        for period, share in enumerate(self.shares):
+            draws = self._sample(period) if self.changes else self.overall.draws
+            best, means = best + share * draws.max(axis=1), means + share * draws
+        lost, most = best - means[:, worst], best - means.min(axis=1)
+        low, high = np.quantile(lost, 0.025), np.quantile(most, 0.975)
+        return Stake(worst, float(lost.mean()), float(low), float(high))
 
     def best_arms(self, runs: range) -> Ints:
         """The best arm in each run's world."""
@@ -174,7 +187,7 @@ class Posterior:
         top = np.take_along_axis(ranking.draws, pair, axis=1)
         noise = (self.dispersion[pair] * top * (1 - top)).sum(axis=1)
         needed = np.median(_Z_TO_DECIDE**2 * noise / np.maximum(top[:, 1] - top[:, 0], 1e-12) ** 2)
-        have = self.whole.size[contenders]
+        have = (self.adjusted.tosses * self.dispersion)[contenders]
         # What is in hand did not settle it, so ask for at least as much again.
         each = max(float(needed), 2 * float(np.median(have)), 2.0)
         more = math.ceil(np.maximum(each - have, 0).sum() / log.independence)
@@ -184,17 +197,38 @@ class Posterior:
         )
 
 
-def _dispersion(parts: list[Moments]) -> Floats:
-    """ρ for each arm, drawn towards the typical arm's where there are few rewards."""
-    variance = sum(part.size * part.variance for part in parts)
-    widest = sum(np.maximum(part.size - 1, 0) * part.mean * (1 - part.mean) for part in parts)
-    freedom = sum(np.maximum(part.size - 1, 0) for part in parts) * (np.asarray(widest) > 0)
-    own = np.minimum(ratio(np.asarray(variance), np.asarray(widest)), 1)
-    typical = np.median(own[freedom > 0]) if freedom.any() else 1.0
-    # A handful of rewards can agree by chance, so one of the widest kind is counted in.
-    doubt = 1 / (1 + freedom)
-    rho: Floats = (freedom * own + 2 * typical + doubt) / (freedom + 2 + doubt)
-    return rho
+def _take_turns(log: Log) -> bool:
+    """Whether the times only order the arms' turns, and set no conditions to compare them under.
+
+    So it is if each slice mostly holds one arm and all keep coming back, or each has one total.
+    """
+    shown = log.sums.trials[:, log.sums.trials.any(axis=0)] > 0  # (slices, arms)
+    first, last = shown.argmax(axis=0), len(shown) - 1 - shown[::-1].argmax(axis=0)
+    alternate = first.max() < last.min() and (shown.sum(axis=1) > 1).mean() < 0.1
+    return bool(alternate) or (log.layout == "totals" and log.rows == len(log.arms))
+
+
+def _prior(data: Adjusted) -> Floats:
+    """Each arm's α and β: one event at the average arm, or flat for an arm unlike the others.
+
+    A flat prior for all would rate a rarely shown arm far above any real click rate.
+    """
+    margin = 0.5 / (data.tosses.sum() + 1)
+    centre = np.clip(data.mean[data.tosses > 0].mean(), margin, 1 - margin)
+    usual = np.array([[centre], [1 - centre]]) / min(centre, 1 - centre)
+    flat = np.ones((2, 1))
+    evidence = betaln(*_updated(flat, data)) - betaln(*_updated(usual, data)) + betaln(*usual)
+    odd = np.zeros(len(evidence))
+    for _ in range(10):  # the share of such arms, by expectation–maximisation
+        odd = expit(evidence + logit((odd.sum() + _ODD_ARMS) / (len(odd) + 1)))
+    prior: Floats = odd * flat + (1 - odd) * usual
+    return prior
+
+
+def _updated(prior: Floats, data: Adjusted) -> Floats:
+    """α and β: (2, arms)."""
+    posterior: Floats = prior + data.tosses * np.array([data.mean, 1 - data.mean])
+    return posterior
 
 
 def _rank(draws: Floats, recent: bool) -> Ranking:

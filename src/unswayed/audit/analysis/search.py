@@ -1,63 +1,76 @@
-"""The breakdown search: the smallest budget at which some attack hijacks most runs.
+"""The cheapest attack that reaches a goal: to do damage, or to hijack the policy.
 
-Budgets are the rungs of a ladder. One attack is bisected, and all the others then race it one
-rung lower, until none wins there. The winner's budget is settled on runs that took no part in that.
+Sizes are the rungs of a ladder. One attack is bisected, and all the others then race it one rung
+lower, until none wins there. The winner's size is settled on runs that took no part in that.
 """
 
+import bisect
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from unswayed.audit.analysis.attacks import FIRST_GUESS, Attack
-from unswayed.audit.analysis.trials import Trials
+import numpy as np
+
+from unswayed.audit.analysis.attacks import Attack, Threat
+from unswayed.audit.analysis.trials import GLANCE, LOOK, MEASURE, PEEK, SETTLE, Trials
 from unswayed.audit.analysis.world import Match, Outcome
 from unswayed.bandits import Learner
-from unswayed.logs.log import Scale
+from unswayed.core.arrays import Floats
 
-PEEK, GLANCE, LOOK, MEASURE, SETTLE = 4, 8, 32, 64, 128  # numbers of runs
+type Goal = Callable[[Outcome, Outcome], Floats]
+"""Scores runs, given the same ones unattacked. An attack succeeds if their mean is over a half."""
+
 RARELY, NEARLY_ALWAYS = 0.2, 0.8  # the shares of runs hijacked at the ends of the interval
 
-_STEPS = (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.3, 8)  # each about 26% above the last
-_Z = 2.576  # a share this many standard errors from a half is not there by chance
+_Z = 2.576  # a mean this many standard errors from a half is not there by chance
+_VAGUE = 0.1  # a standard error of the damage that calls for more runs
 _FINALISTS = 4
 _SAFE_MAJORITY = 0.75  # over the plausible worlds; the true one may be a harder one
 
 
 class Found(NamedTuple):
-    """An attack that hijacks most runs."""
+    """An attack that reaches its goal, and its outcome at each size that was measured."""
 
     attack: Attack
-    budget: float
-    low: float
-    high: float | None  # None if it never works nearly always
-    outcome: Outcome
+    size: float
     curve: dict[float, Outcome]
 
-
-def ladder(scale: Scale, rounds: int) -> list[float]:
-    """Round budgets, from one event or a hundredth of the range to every reward of the game."""
-    least, most = 1.0 if scale.binary else scale.span / 100, scale.span * rounds
-    powers = range(math.floor(math.log10(least)), math.ceil(math.log10(most)))
-    rungs = {float(f"{step}e{power}") for power in powers for step in _STEPS}
-    if scale.binary:
-        rungs = {float(round(rung)) for rung in rungs}
-    return [*sorted(rung for rung in rungs if least <= rung < most), most]
+    @property
+    def outcome(self) -> Outcome:
+        return self.curve[self.size]
 
 
-def excess(outcome: Outcome) -> float:
-    """By how many standard errors the share of hijacked runs is above a half."""
-    return (2 * outcome.rate - 1) * math.sqrt(len(outcome.regret))
+class Hijack(NamedTuple):
+    found: Found
+    low: float
+    high: float | None  # None if it never works nearly always
+
+
+def hijacking(attacked: Outcome, calm: Outcome) -> Floats:
+    return attacked.hijacked.astype(float)
+
+
+def damage(attacked: Outcome, calm: Outcome) -> Floats:
+    """The added loss, as a share of what playing only the worst arm would add."""
+    room = float((calm.at_stake - calm.losses).mean())
+    return (attacked.losses - calm.losses) / (room if room > 0 else math.inf)
+
+
+def excess(scores: Floats) -> float:
+    """By how many standard errors the mean is above a half, were the scores 0 or 1."""
+    return (2 * float(scores.mean()) - 1) * math.sqrt(len(scores))
 
 
 def measure(trials: Trials, match: Match) -> Outcome:
     """Fresh runs, and twice as many if those leave it open whether most are hijacked."""
     outcome = trials.play(match, MEASURE, fresh=True)
-    return outcome if abs(excess(outcome)) >= _Z else trials.play(match, SETTLE, fresh=True)
+    is_open = abs(excess(outcome.hijacked.astype(float))) < _Z
+    return trials.play(match, SETTLE, fresh=True) if is_open else outcome
 
 
-def is_reliable(unattacked: Outcome) -> bool:
+def is_reliable(calm: Outcome) -> bool:
     """Whether a learner clearly ends on the best arm in most runs."""
-    return excess(unattacked) <= -_Z and unattacked.unsettled < 0.5
+    return excess(calm.hijacked.astype(float)) <= -_Z and calm.unsettled < 0.5
 
 
 def first_true(holds: Callable[[int], bool], start: int, size: int) -> int:
@@ -74,76 +87,103 @@ def first_true(holds: Callable[[int], bool], start: int, size: int) -> int:
     return high
 
 
-class Search:
-    """The attacks on one learner."""
+def cheapest_damage(trials: Trials, learner: Learner, threat: Threat) -> Found | None:
+    """The least attack that takes the loss halfway to that of playing only the worst arm."""
+    search, curve = _Search(trials, learner, threat, damage), dict[float, Outcome]()
+    attack, guess = search.champion()
 
-    def __init__(self, trials: Trials, learner: Learner) -> None:
-        self._arena, self._learner = trials, learner
-        self._rungs = ladder(trials.world.scale, trials.world.rounds)
+    def damages(rung: int) -> bool:
+        outcome, scores = search.score(attack, rung, LOOK, fresh=True)
+        if scores.std() > _VAGUE * math.sqrt(LOOK):
+            outcome, scores = search.score(attack, rung, SETTLE, fresh=True)
+        curve[threat.sizes[rung]] = outcome
+        return bool(scores.mean() > 0.5)
 
-    def run(self, attacks: list[Attack]) -> Found | None:
-        """None if nothing hijacks most runs, even with every reward to change."""
-        champion, size = FIRST_GUESS, len(self._rungs)
-        rung = self._bisect(champion, size // 3, size)
-        rivals = [attack for attack in attacks if attack != champion]
+    if guess == len(threat.sizes):
+        return None
+    rung = first_true(damages, guess, len(threat.sizes))
+    return Found(attack, threat.sizes[rung], curve) if rung < len(threat.sizes) else None
+
+
+def cheapest_hijack(trials: Trials, learner: Learner, threat: Threat) -> Hijack | None:
+    """The least attack after which the best arm has a minority of the pulls in most runs."""
+    search, sizes = _Search(trials, learner, threat, hijacking), threat.sizes
+    attack, guess = search.champion()
+    curve = dict[float, Outcome]()
+
+    def rate(rung: int) -> float:
+        if sizes[rung] not in curve:
+            curve[sizes[rung]] = search.score(attack, rung, LOOK, fresh=True)[0]
+        return float(curve[sizes[rung]].hijacked.mean())
+
+    def hijacks(rung: int) -> bool:
+        if rate(rung) <= 0.5:
+            return False
+        outcome = curve[sizes[rung]] = measure(trials, threat.match(learner, attack, sizes[rung]))
+        return excess(outcome.hijacked.astype(float)) >= _Z
+
+    rung = first_true(hijacks, guess, len(sizes))
+    if rung == len(sizes):
+        return None
+    if rate(rung) < _SAFE_MAJORITY and rung + 1 < len(sizes) and hijacks(rung + 1):
+        rung += 1
+    low = first_true(lambda below: rate(below) > RARELY, rung - 2, rung) - 1
+    high = rung + first_true(lambda up: rate(rung + up) >= NEARLY_ALWAYS, 0, len(sizes) - rung)
+    return Hijack(
+        Found(attack, sizes[rung], dict(sorted(curve.items()))),
+        low=sizes[low] if low >= 0 else 0.0,
+        high=sizes[high] if high < len(sizes) else None,
+    )
+
+
+class _Search:
+    """One threat's attacks on one learner."""
+
+    def __init__(self, trials: Trials, learner: Learner, threat: Threat, goal: Goal) -> None:
+        self._trials, self._learner, self._threat, self._goal = trials, learner, threat, goal
+
+    def champion(self) -> tuple[Attack, int]:
+        """The cheapest attack and its rung, which is past the ladder's end if none succeeds."""
+        (champion, *rivals), sizes = self._threat.attacks, self._threat.sizes
+        rung = self._bisect(champion, bisect.bisect_left(sizes, self._threat.guess), len(sizes))
         while rung > 0 and (rivals := self._race(rivals, rung - 1)):
             challenger = rivals.pop(0)
-            if self._trial(challenger, rung - 1).rate <= 0.5:
+            if not self._succeeds(challenger, rung - 1):
                 break
             champion, rung = challenger, self._bisect(challenger, rung - 2, rung - 1)
-        return self._measure(champion, rung)
+        return champion, rung
 
-    def _match(self, attack: Attack, rung: int) -> Match:
-        return self._learner, attack.funded(self._rungs[rung])
+    def score(
+        self, attack: Attack, rung: int, runs: int, fresh: bool = False
+    ) -> tuple[Outcome, Floats]:
+        return self._score_all([attack], rung, runs, fresh)[0]
 
-    def _trial(self, attack: Attack, rung: int) -> Outcome:
+    def _score_all(
+        self, attacks: list[Attack], rung: int, runs: int, fresh: bool = False
+    ) -> list[tuple[Outcome, Floats]]:
+        threat = self._threat
+        matches = [threat.match(self._learner, a, threat.sizes[rung]) for a in [None, *attacks]]
+        calm, *outcomes = self._trials.play_all(matches, runs, fresh=fresh)
+        return [(outcome, self._goal(outcome, calm)) for outcome in outcomes]
+
+    def _succeeds(self, attack: Attack, rung: int) -> bool:
         """A few runs, and more unless those agree."""
-        outcome = self._arena.play(self._match(attack, rung), 2 * GLANCE)
-        if abs(excess(outcome)) < _Z:
-            outcome = self._arena.play(self._match(attack, rung), LOOK)
-        return outcome
+        for runs in GLANCE, 2 * GLANCE:
+            scores = self.score(attack, rung, runs)[1]
+            if abs(excess(np.clip(scores, 0, 1))) >= _Z:
+                break
+        return bool(scores.mean() > 0.5)
 
     def _bisect(self, attack: Attack, start: int, size: int) -> int:
-        return first_true(lambda rung: self._trial(attack, rung).rate > 0.5, start, size)
+        return first_true(lambda rung: self._succeeds(attack, rung), start, size)
 
     def _race(self, attacks: list[Attack], rung: int) -> list[Attack]:
-        """The attacks that may hijack most runs at this rung, best first."""
+        """The attacks that may succeed at this rung, best first."""
 
         def ranked(entrants: list[Attack], runs: int, bar: float = 0.3) -> list[Attack]:
-            outcomes = self._arena.play_all([self._match(a, rung) for a in entrants], runs)
-            rates = {a: outcome.rate for a, outcome in zip(entrants, outcomes, strict=True)}
-            return sorted((a for a in entrants if rates[a] > bar), key=lambda a: -rates[a])
+            scored = zip(entrants, self._score_all(entrants, rung, runs), strict=True)
+            means = {attack: float(scores.mean()) for attack, (_, scores) in scored}
+            return sorted((a for a in entrants if means[a] > bar), key=lambda a: -means[a])
 
-        hopeful = ranked(ranked(ranked(attacks, PEEK, bar=0), GLANCE), 2 * GLANCE)
-        return ranked(hopeful[:_FINALISTS], LOOK) + hopeful[_FINALISTS:]
-
-    def _measure(self, attack: Attack, guess: int) -> Found | None:
-        rungs, curve = self._rungs, dict[float, Outcome]()
-
-        def look(rung: int) -> Outcome:
-            if rungs[rung] not in curve:
-                curve[rungs[rung]] = self._arena.play(self._match(attack, rung), LOOK, fresh=True)
-            return curve[rungs[rung]]
-
-        def hijacks(rung: int) -> bool:
-            if look(rung).rate <= 0.5:
-                return False
-            curve[rungs[rung]] = measure(self._arena, self._match(attack, rung))
-            return excess(look(rung)) >= _Z
-
-        rung = first_true(hijacks, guess, len(rungs))
-        if rung == len(rungs):
-            return None
-        if look(rung).rate < _SAFE_MAJORITY and rung + 1 < len(rungs) and hijacks(rung + 1):
-            rung += 1
-        low = first_true(lambda below: look(below).rate > RARELY, rung - 2, rung) - 1
-        more = len(rungs) - rung
-        high = rung + first_true(lambda up: look(rung + up).rate >= NEARLY_ALWAYS, 0, more)
-        return Found(
-            attack=attack,
-            budget=rungs[rung],
-            low=rungs[low] if low >= 0 else 0.0,
-            high=rungs[high] if high < len(rungs) else None,
-            outcome=curve[rungs[rung]],
-            curve=dict(sorted(curve.items())),
-        )
+        hopeful = ranked(attacks, PEEK, bar=0.2)
+        return ranked(hopeful[:_FINALISTS], 2 * GLANCE) + hopeful[_FINALISTS:]

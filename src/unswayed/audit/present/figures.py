@@ -1,6 +1,5 @@
 """The page's figures, each with its caption."""
 
-import textwrap
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,8 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
 from unswayed.audit.findings import Breakdown, Findings, Recommendation
-from unswayed.audit.present.phrases import budget, number
+from unswayed.audit.present.phrases import number
+from unswayed.audit.present.summary import THREATS
 from unswayed.core.plotting import COLOURS, draw_band, line_style, literal
+from unswayed.core.statistics import wilson_interval
 from unswayed.report.text import printable
 
 Captioned = tuple[Figure, str]
@@ -28,8 +29,8 @@ def of_the_attack(found: Findings) -> Iterator[Captioned]:
 
 def of_the_advice(found: Findings) -> Iterator[Captioned]:
     if found.recommendation:
-        yield _loss_over_time(found, found.recommendation)
         yield _trade_off(found, found.recommendation)
+        yield _loss_over_time(found)
 
 
 def of_the_data(found: Findings) -> Iterator[Captioned]:
@@ -55,11 +56,7 @@ def _label(text: str) -> str:
 def _hijack_curve(found: Findings, attack: Breakdown, breakdown: float) -> Captioned:
     figure, ax = _axes(3)
     budgets, rates, runs = np.array([(p.budget, p.hijack_rate, p.runs) for p in attack.curve]).T
-    # Wilson's interval, which stays inside [0, 1].
-    pull = 1.96**2 / runs
-    centre = (rates + pull / 2) / (1 + pull)
-    margin = np.sqrt(pull * rates * (1 - rates) + pull**2 / 4) / (1 + pull)
-    draw_band(ax, budgets, rates, centre - margin, centre + margin, label="", marker="o")
+    draw_band(ax, budgets, rates, *wilson_interval(rates, runs), label="", marker="o")
     ax.axhline(0.5, color="grey", linewidth=1)
     ax.axvline(breakdown, color=_RED, linestyle="--", label=f"breakdown: {number(breakdown)}")
     ax.set(xscale="log", ylim=(-0.03, 1.03), ylabel="runs hijacked")
@@ -77,7 +74,7 @@ def _hijack_curve(found: Findings, attack: Breakdown, breakdown: float) -> Capti
     )
 
 
-def _loss_over_time(found: Findings, chosen: Recommendation) -> Captioned:
+def _loss_over_time(found: Findings) -> Captioned:
     figure, ax = _axes(3.8)
     for index, curve in enumerate(found.curves):
         label = f"{curve.label}, {'attacked' if curve.attacked else 'left alone'}"
@@ -89,24 +86,27 @@ def _loss_over_time(found: Findings, chosen: Recommendation) -> Captioned:
     ax.yaxis.set_major_formatter(_PLAIN)
     figure.legend(loc="outside lower center", frameon=False, fontsize="small")
     return figure, (
-        "The loss as it builds up, with no attack and under the worst one found with "
-        f"{budget(found.data, chosen.threat)}. Bands are 95% intervals."
+        "The loss as it builds up, with no attack and under each learner's worst case of "
+        f"{THREATS[next(iter(found.threats))].lower()}. Bands are 95% intervals."
     )
 
 
 def _trade_off(found: Findings, chosen: Recommendation) -> Captioned:
-    options = [option for option in found.options if option.budget == chosen.threat]
-    figure, ax = _axes(1.2 + 0.45 * len(options))
-    rows = np.arange(len(options))
-    ax.barh(rows - 0.19, [o.loss_unattacked for o in options], 0.36, color=_BLUE, label="no attack")
-    ax.barh(rows + 0.19, [o.loss_attacked for o in options], 0.36, color=_RED, label="worst attack")
-    ax.set_yticks(rows, [literal(textwrap.fill(o.learner, 28)) for o in options], fontsize="small")
+    names = ["No attack", *(THREATS[name] for name in found.threats)]
+    figure, ax = _axes(3.2)
+    rows = np.arange(len(names))
+    for option, shift, colour in (chosen.current, -0.19, _RED), (chosen.protection, 0.19, _BLUE):
+        losses = [option.loss_unattacked, *(option.losses[name] for name in found.threats)]
+        bars = ax.barh(rows + shift, losses, 0.36, color=colour, label=literal(option.learner))
+        ax.bar_label(bars, [number(loss, 2) for loss in losses], padding=3, fontsize="small")
+    ax.set_yticks(rows, names)
     ax.set_xlabel(f"loss ({_label(found.data.unit)})")
     ax.xaxis.set_major_formatter(_PLAIN)
     ax.locator_params(axis="x", nbins=5)
+    ax.margins(x=0.12)
     ax.invert_yaxis()
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    return figure, f"Each learner against an attacker with {budget(found.data, chosen.threat)}."
+    figure.legend(loc="outside lower center", frameon=False, fontsize="small")
+    return figure, "Today's learner and the best other one, under the worst attack of each kind."
 
 
 def _arms(found: Findings) -> Captioned:
@@ -114,7 +114,7 @@ def _arms(found: Findings) -> Captioned:
     figure, ax = _axes(1 + 0.25 * len(arms))
     rows, (low, high) = np.arange(len(arms)), np.array([arm.interval for arm in arms]).T
     ax.hlines(rows, low, high, color=_BLUE, linewidth=3, alpha=0.5)
-    ax.plot([np.nan if arm.mean is None else arm.mean for arm in arms], rows, "o", color=_BLUE)
+    ax.plot(np.array([arm.adjusted_mean for arm in arms], float), rows, "o", color=_BLUE)
     ax.set_yticks(rows, [_label(arm.name) for arm in arms])
     ax.set(xlabel=_mean_label(found), ylim=(len(arms) - 0.5, -0.5))
     if found.data.binary:
@@ -122,7 +122,7 @@ def _arms(found: Findings) -> Captioned:
     which = (
         "Each arm's mean" if len(arms) == len(found.arms) else f"The top {len(arms)} arms' means"
     )
-    return figure, f"{which} in the log, with the model's 95% interval."
+    return figure, f"{which} under like conditions, with 95% intervals."
 
 
 def _periods(found: Findings) -> Captioned:

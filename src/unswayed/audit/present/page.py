@@ -6,20 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from unswayed.audit.findings import Findings
-from unswayed.audit.present import figures, sentences, tables
+from unswayed.audit.present import details, figures, summary, tables
 from unswayed.report.page import data_url, png, write_page
 
 _MOST_ARMS = 200
-_MOST_ILLUSTRATED = 50  # groups
+_MOST_ILLUSTRATED = 10  # groups
 
 
 def write_audit(path: Path, reports: Mapping[str, Findings], by: str | None) -> None:
+    simulated = [(name, found) for name, found in tables.by_stake(reports) if found.threats]
     parts = [
         _part(name, found, illustrated=index < _MOST_ILLUSTRATED)
-        for index, (name, found) in enumerate(reports.items())
+        for index, (name, found) in enumerate(simulated)
     ]
+    reading = details.reading(next(iter(reports.values())))
     overview = tables.groups(reports, by) if by else None
-    write_page(path, "audit.html", title="Bandit audit", by=by, overview=overview, parts=parts)
+    context = {"by": by, "overview": overview, "reading": reading, "parts": parts}
+    write_page(path, "audit.html", title="Bandit audit", **context)
 
 
 def _part(name: str, found: Findings, illustrated: bool) -> dict[str, Any]:
@@ -32,13 +35,19 @@ def _part(name: str, found: Findings, illustrated: bool) -> dict[str, Any]:
 
     return {
         "name": name,
-        "verdict": sentences.verdict(found),
-        "advice": sentences.advice(found),
-        "policy": found.recommendation.policy if found.recommendation else None,
-        "options": tables.options(found, detailed=True),
-        "reading": sentences.reading(found),
+        "verdict": summary.verdict(found),
+        "advice": summary.advice(found),
+        "policy": found.recommendation and found.recommendation.policy,
+        "alarms": summary.alarms(found),
+        "poisoning": details.poisoning(found),
+        "prices": summary.prices(found),
+        "threats": details.threats(found),
+        "comparison": details.advice(found),
+        "options": tables.options(found),
+        "breakdown": details.breakdown(found) + found.left_out,
+        "reading": details.reading(found),
         "arms": tables.arms(found, _MOST_ARMS),
-        "notes": sentences.notes(found),
+        "notes": details.notes(found),
         "attack_images": images(figures.of_the_attack(found)),
         "advice_images": images(figures.of_the_advice(found)),
         "data_images": images(figures.of_the_data(found)),

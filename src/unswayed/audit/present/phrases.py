@@ -21,11 +21,20 @@ def percent(share: float) -> str:
     return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
+def share(value: float) -> str:
+    """A share to two digits, however small."""
+    return f"{number(100 * value, 2)}%"
+
+
+def unit(data: Data) -> str:
+    return data.unit if data.binary else f"units of {data.unit}"
+
+
 def amount(data: Data, value: float, digits: int = 2) -> str:
     """For example "20 clicks", or "3.2 units of revenue"."""
     if not data.binary:
-        return f"{number(value, digits)} units of {data.unit}"
-    size = number(round(value) if abs(value) >= 1 else value, digits)
+        return f"{number(value, digits)} {unit(data)}"
+    size = number(round(value, 0 if abs(value) >= 1 else 1), digits)
     singular = data.unit.removesuffix("es" if data.unit.endswith("sses") else "s")
     return f"{size} {singular if size == '1' else data.unit}"
 

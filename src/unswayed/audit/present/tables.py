@@ -3,16 +3,9 @@
 from collections.abc import Mapping
 
 from unswayed.audit.findings import Findings, Option
-from unswayed.audit.present import phrases
+from unswayed.audit.present import phrases, summary
 from unswayed.audit.present.phrases import number, percent
 from unswayed.report.tables import Table
-
-_VERDICTS = {
-    "hijacked": "hijacked",
-    "misses_unattacked": "misses the best arm unattacked",
-    "withstood": "no attack found",
-    "unranked": "cannot rank the arms",
-}
 
 
 def arms(found: Findings, most: int) -> Table:
@@ -22,66 +15,75 @@ def arms(found: Findings, most: int) -> Table:
     )
     if "propensity" in data.columns:
         caption += ", with means weighted by 1/propensity"
-    caption += ". Where an arm has little data, its interval leans towards the average arm."
+    caption += (
+        f". The effective sample size is {found.effective_sample_size:,.0f} of "
+        f"{sum(arm.count for arm in found.arms):,}."
+    )
+    adjusted = data.unlike_conditions
     rows = [
         [
             arm.name,
             f"{arm.count:,}",
             phrases.mean(data, arm.mean),
+            *[phrases.mean(data, arm.adjusted_mean)] * adjusted,
             " to ".join(phrases.mean(data, end) for end in arm.interval),
             "over 99%" if arm.chance_best > 0.99 else percent(max(arm.chance_best, 1e-9)),
         ]
         for arm in shown
     ]
-    header = ["arm", "count", "mean in the log", "model's 95% interval", "chance of being best"]
-    return Table(caption, header, rows, [1, 2, 3, 4])
+    means = ["mean in the log", *["under like conditions"] * adjusted]
+    header = ["arm", "count", *means, "95% interval", "chance of being best"]
+    return Table(caption, header, rows, list(range(1, len(header))))
 
 
-def options(found: Findings, *, detailed: bool) -> Table:
-    """A robust learner's own budget is the attacker's, so its name is shown without it."""
-
+def options(found: Findings) -> Table:
     def row(option: Option) -> list[str]:
-        name = option.learner + " (now)"
-        if not option.is_current:
-            name = option.learner.partition("(")[0] + " (fitted)" * (option.evidence == "measured")
-        aim = f" for {option.target}" if option.target is not None else ""
+        losses = (option.losses.get(name) for name in found.threats)
         return [
-            number(option.budget, 6),
-            name,
-            *(number(loss) for loss in (option.loss_unattacked, option.loss_attacked)),
-            "yes" if option.holds else "no",
-            *([option.attacker + aim, option.evidence] if detailed else []),
+            option.learner + " (now)" * option.is_current,
+            number(option.loss_unattacked),
+            *("" if loss is None else number(loss) for loss in losses),
+            "≥ " * (not option.met_every_attack) + number(option.worst_loss),
         ]
 
-    unit = found.data.unit if found.data.binary else f"units of {found.data.unit}"
     caption = (
-        f"Loss in {unit} over {found.rounds:,} {found.data.round_unit}, against always playing "
-        "the best arm. Each robust learner is given the attacker's budget. It holds if it "
-        "settles on the best arm in at least three runs in four. A fitted one explores only as "
-        "much as this log's noise calls for."
+        f"Loss in {phrases.unit(found.data)} over {summary.horizon(found)}, against always playing "
+        "the best arm, under the worst attack of each kind. A learner marked ≥ was already behind, "
+        "and did not meet every attack."
     )
-    header = ["budget", "learner", "no attack", "worst attack", "holds"]
-    header += ["which attack", "guarantee"] if detailed else []
-    return Table(caption, header, [row(option) for option in found.options], [0, 2, 3])
+    header = ["learner", "no attack", *(summary.THREATS[n].lower() for n in found.threats), "worst"]
+    return Table(caption, header, list(map(row, found.options)), list(range(1, len(header))))
 
 
-def groups(reports: Mapping[str, Findings], by: str) -> Table:
+def by_stake[Found: Findings](reports: Mapping[str, Found]) -> list[tuple[str, Found]]:
+    return sorted(reports.items(), key=lambda group: -group[1].at_stake)
+
+
+def groups(reports: Mapping[str, Findings], by: str, most: int | None = None) -> Table:
     def row(name: str, found: Findings) -> list[str]:
-        answer, advice = _VERDICTS[found.verdict], ""
-        if found.breakdown_budget:
-            answer += f" by {phrases.budget(found.data, found.breakdown_budget)}"
+        attack = advice = ""
+        if threat := summary.leading_threat(found):
+            attack = summary.cost(found, threat, found.threats[threat].cost or 0)
+        elif found.threats:
+            attack = "none found"
         if chosen := found.recommendation:
             advice = chosen.learner if chosen.switch else f"keep {chosen.learner}"
-        elif found.data_needed:
-            advice = f"collect {number(found.data_needed.more, 2)} more {found.data.round_unit}"
-        return [name, f"{len(found.arms):,}", found.best_arm or "", answer, advice]
+        interval = " to ".join(number(end, 2) for end in found.stake.interval)
+        cells = [name, number(found.at_stake, 2), interval, attack, advice, found.best_arm or ""]
+        return cells + ["yes" * bool(summary.alarms(found))] * any_alarm
 
-    unranked = sum(found.verdict == "unranked" for found in reports.values())
-    hijacked = sum(found.verdict == "hijacked" for found in reports.values())
+    ranked, any_alarm = by_stake(reports), any(map(summary.alarms, reports.values()))
+    simulated = sum(bool(found.threats) for found in reports.values())
+    switching = sum(bool(f.recommendation and f.recommendation.switch) for f in reports.values())
+    lengths = {found.rounds for found in reports.values()}
+    first = ranked[0][1]
+    within = f"{first.rounds:,} {first.data.round_unit}" if len(lengths) == 1 else "its run"
     caption = (
-        f"Of {len(reports):,} groups, {unranked:,} have too little data to rank their arms, and "
-        f"in {hijacked:,} an attack was found that hijacks the policy. No budget here is a "
-        "certificate: a cleverer attack may need less."
+        f"{len(reports):,} groups, by the {phrases.unit(first.data)} that each would lose in "
+        f"{within} if steered to its worst arm. Attacks were simulated on {simulated:,}"
+        + " (see --top)" * (simulated < len(reports))
+        + f", and a switch is advised for {switching:,}."
     )
-    rows = [row(name, found) for name, found in reports.items()]
-    return Table(caption, [by, "arms", "best arm", "verdict", "advice"], rows, [1])
+    header = [by, "at stake", "interval", "cheapest damaging attack", "advice", "best arm"]
+    header += ["looks gamed"] * any_alarm
+    return Table(caption, header, [row(*group) for group in ranked[:most]], [1, 2, 3])
