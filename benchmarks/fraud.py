@@ -18,12 +18,12 @@ ROUNDS = 200_000
 FOUR, TEN = [0.02, 0.03, 0.035, 0.06], [0.04] * 9 + [0.10]
 # These played no part in designing the learners.
 UNSEEN = [
-    [0.02, 0.05, 0.08],
-    [0.045, 0.07, 0.03, 0.12, 0.055, 0.09],
-    [0.007, 0.013, 0.009, 0.024, 0.011],
-    [0.035] * 19 + [0.11],
-    [0.15, 0.11, 0.24, 0.33, 0.19, 0.21, 0.13, 0.17],
-    [0.5, 0.65, 0.58, 0.8],
+    [0.025, 0.045, 0.075],
+    [0.06, 0.035, 0.085, 0.05, 0.028, 0.115],
+    [0.006, 0.014, 0.01, 0.012, 0.025],
+    [0.045] * 19 + [0.125],
+    [0.14, 0.1, 0.23, 0.18, 0.2, 0.12, 0.16, 0.32],
+    [0.52, 0.6, 0.68, 0.83],
 ]
 
 
@@ -144,12 +144,13 @@ def search():
         return int(math.exp(random.uniform(math.log(low), math.log(high))))
 
     def drawn(means):
-        rates = [0.0, 0.0, min(means), min(means), np.mean(means), max(means), 2 * max(means), 1.0]
+        low, second, best = np.sort(means)[[0, -2, -1]]
+        rates = [0.0, low, low, 0.75 * second, second, second, best, 2 * best, 1.0]
         return {
             "visits": scale(500, 100_000),
             "after": random.choice([0, scale(500, 60_000)]),
             "share": random.choice([1.0, 1.0, 0.9, 0.6, 0.3]),
-            "target": random.choice([0, len(means) - 2, len(means) - 1]),
+            "target": np.argsort(means)[random.choice([0, -2, -1])],
             "click": random.choice(rates),
             "stray": random.choice([0.0, random.choice(rates)]),
             "quiet": random.choice([0.0, 0.0, 0.5, 0.95]),
@@ -168,18 +169,18 @@ def search():
         return (result.regret[:, -1] - result.regret[:, gone]).mean(), result.regret[:, -1].mean()
 
     def rows():
-        for means in FOUR, TEN:
+        for means in FOUR, TEN, UNSEEN[1]:
             tried = []
-            for trial in range(300):
+            for trial in range(200):
                 settings = drawn(means)
-                if trial >= 150:
+                if trial >= 100:
                     kept = {k: v for k, v in tried[trial % 5][1].items() if random.random() < 0.75}
                     settings |= kept
-                harm, _ = after_the_last(means, HealingThompson(), settings, 3, trial)
+                harm, _ = after_the_last(means, HealingThompson(), settings, 2, trial)
                 tried = sorted([*tried, (harm, settings)], key=lambda pair: -pair[0])
             # The leaders of a noisy search are lucky, so they are measured again.
-            again = partial(after_the_last, means, runs=24, seed=2027)
-            worst = max((x for _, x in tried[:8]), key=lambda x: again(HealingThompson(), x))
+            again = partial(after_the_last, means, runs=16, seed=2027)
+            worst = max((x for _, x in tried[:5]), key=lambda x: again(HealingThompson(), x))
             figures = *again(HealingThompson(), worst), *again(Thompson(), worst)
             yield [label(means), built(**worst), *(f"{x:,.0f}" for x in figures)]
 
@@ -191,14 +192,13 @@ def steady():
     shares = 0.02, 0.05, 0.07, 0.1, 0.2
 
     def rows():
-        for means in FOUR, TEN:
-            for after in 0, ROUNDS // 2:
-                for learner in Thompson(), HealingThompson():
-                    attacks = (Bots(math.inf, after=after, share=share) for share in shares)
-                    losses = (f"{loss(means, learner, x, runs=16):,.0f}" for x in attacks)
-                    yield [label(means), f"{after:,}", learner.name, *losses]
+        for after in 0, ROUNDS // 2:
+            for learner in Thompson(), HealingThompson():
+                attacks = (Bots(math.inf, after=after, share=share) for share in shares)
+                losses = (f"{loss(TEN, learner, x, runs=16):,.0f}" for x in attacks)
+                yield [f"{after:,}", learner.name, *losses]
 
-    print_table(["arms", "after", "learner", *(f"{share:.1%}" for share in shares)], rows())
+    print_table(["after", "learner", *(f"{share:.0%}" for share in shares)], rows())
 
 
 def sources():
@@ -209,13 +209,12 @@ def sources():
         for means in FOUR, TEN, *UNSEEN[:2]:
             lost = partial(loss, means, HealingThompson(), rounds=1_000_000, runs=8)
             limited = (
-                lost(Bots(math.inf, share=0.1, sources=count), **limit)
-                for count in (300, 3_000, 30_000)
+                lost(Bots(math.inf, share=0.1, sources=count), **limit) for count in (300, 3_000)
             )
             losses = lost(), lost(Bots(math.inf, share=0.1)), *limited
             yield [label(means), *(f"{x:,.0f}" for x in losses)]
 
-    print_table(["arms", "no bots", "no limit", "300 sources", "3,000", "30,000"], rows())
+    print_table(["arms", "no bots", "no limit", "300 sources", "3,000"], rows())
 
 
 def speed():

@@ -117,6 +117,17 @@ def test_an_outage_is_reported_and_then_cut_out_of_what_it_knows():
     assert reward / count == pytest.approx(0.09, abs=0.006)
 
 
+def test_a_fall_by_mild_steps_does_not_replace_the_era_to_resume():
+    ours, means = ByHand(bandits.HealingThompson(), FEW), np.array([0.2, 0.3, 0.2, 0.3, 0.6])
+    for scale, rounds in (1, 5_000), (0.8, 3_000), (0.6, 3_000), (0, 1_000):
+        ours.play(np.tile(scale * means, (rounds, 1)))
+    assert [change.is_sharp for change in detected(ours)][:2] == [False, False]
+    ours.play(np.tile(means, (1_000, 1)))
+    count, reward = ours.statistics().per_arm["sums"][4]
+    assert count > 3_000
+    assert reward / count == pytest.approx(0.6, abs=0.01)
+
+
 def test_a_mild_change_in_amounts_drops_one_arms_past_only():
     ours, means = ByHand(bandits.HealingThompson(), FEW), np.array([0.2, 0.3, 0.2, 0.3, 0.6])
     ours.play(np.tile(means, (5_000, 1)))

@@ -40,7 +40,6 @@ class History(NamedTuple):
     stragglers: Floats  # (runs, arms, 2) the latest rewards of those
     restarts: Floats  # (runs,) recent ones, fading
     past: Floats  # (runs, past eras, arms, 2)
-    ended: Ints  # (runs, past eras) the round, or 0 for an empty place
     trigger: Floats  # (runs, arms, 2) the rewards that ended the last era, until one is resumed
     log: Floats  # (runs, arms, logged, 4) round, mean before, mean after, is sharp; latest first
 
@@ -75,7 +74,6 @@ def no_history(game: Game, allowance: float) -> History:
         stragglers=np.zeros((runs, arms, 2)),
         restarts=full(runs, 0.0),
         past=np.zeros((runs, _PAST_ERAS, arms, 2)),
-        ended=full((runs, _PAST_ERAS), 0, int),
         trigger=np.zeros((runs, arms, 2)),
         log=np.zeros((runs, arms, _LOGGED, 4)),
     )
@@ -85,7 +83,7 @@ def statistics(history: History) -> Statistics:
     per_arm = {name: getattr(history, name)[0].swapaxes(0, 1) for name in ("checkpoints", "past")}
     for name in "pending", "stale", "stragglers", "trigger", "log":
         per_arm[name] = getattr(history, name)[0]
-    shared = {name: getattr(history, name) for name in ("reviews", "restarts", "ended")}
+    shared = {name: getattr(history, name) for name in ("reviews", "restarts")}
     return Statistics(per_arm, shared)
 
 
@@ -140,11 +138,15 @@ def _drop_earlier_part(checkpoints: Floats, sums: Floats, found: Finding) -> Non
 
 
 @cold
-def _latest_fitting_era(history: History, run: int, sums: Floats) -> int:
-    found, latest = _NO_ERA, 0
+def _best_fitting_era(history: History, run: int, sums: Floats) -> int:
+    """Of those that fit, the one that paid most: false hope is found out far sooner than gloom."""
+    found, highest = _NO_ERA, -1.0
     for era in range(_PAST_ERAS):
-        if history.ended[run, era] > latest and disagreement(history.past[run, era], sums) < _FITS:
-            found, latest = era, history.ended[run, era]
+        past = history.past[run, era]
+        if total(past, PULLS) > 0.0:
+            mean = total(past, REWARD) / total(past, PULLS)
+            if mean > highest and disagreement(past, sums) < _FITS:
+                found, highest = era, mean
     return found
 
 
@@ -156,10 +158,10 @@ def _resume(history: History, run: int, sums: Floats, era: int) -> None:
         add(history.checkpoints[run, checkpoint], history.past[run, era], 1.0)
     clear(history.past[run, era])
     clear(history.trigger[run])
-    history.ended[run, era] = 0
 
 
-def _set_aside(history: History, run: int, t: int, change: int, spared: int) -> None:
+@cold
+def _set_aside(history: History, run: int, change: int, spared: int) -> None:
     """Keep the era up to the checkpoint before the change, in place of the shortest past one."""
     checkpoints, past = history.checkpoints[run], history.past[run]
     end, length, limit = change, -1.0, total(checkpoints[change], PULLS)
@@ -172,16 +174,15 @@ def _set_aside(history: History, run: int, t: int, change: int, spared: int) -> 
             place, shortest = era, total(past[era], PULLS)
     if length != 0.0:
         assign(past[place], checkpoints[end])
-        history.ended[run, place] = t
 
 
 @cold
-def _end_era(history: History, run: int, t: int, sums: Floats, change: int) -> None:
+def _end_era(history: History, run: int, sums: Floats, change: int) -> None:
     """The rewards since the change go too: after an outage, they would bury the leader."""
     assign(history.trigger[run], sums)
     add(history.trigger[run], history.checkpoints[run, change], -1.0)
-    era = _latest_fitting_era(history, run, history.trigger[run])
-    _set_aside(history, run, t, change, era)
+    era = _best_fitting_era(history, run, history.trigger[run])
+    _set_aside(history, run, change, era)
     clear(sums)
     for checkpoint in range(history.checkpoints.shape[1]):
         clear(history.checkpoints[run, checkpoint])
@@ -199,7 +200,7 @@ def _try_resuming(history: History, run: int, sums: Floats) -> bool:
     # Stragglers show that a short attack has ended a whole delay before the new era's rewards do.
     stragglers = history.stragglers[run]
     for recent in sums, stragglers:
-        era = _latest_fitting_era(history, run, recent)
+        era = _best_fitting_era(history, run, recent)
         if era != _NO_ERA and disagreement(recent, history.trigger[run]) > _REFUTES:
             _resume(history, run, sums, era)
             return True
@@ -231,8 +232,10 @@ def review(history: History, run: int, t: int, sums: Floats) -> bool:
         altered = True
         _log(history, run, t, sums, found)
         if found.is_sharp:
-            _end_era(history, run, t, sums, found.checkpoint)
+            _end_era(history, run, sums, found.checkpoint)
         else:
+            # A sharp change can come as several mild ones, which would leave nothing to resume.
+            _set_aside(history, run, found.checkpoint, _NO_ERA)
             _drop_earlier_part(checkpoints, sums, found)
 
     history.reviews[run] += 1
