@@ -1,5 +1,6 @@
 import errno
 import json
+import shutil
 import signal
 import tomllib
 from pathlib import Path
@@ -14,6 +15,7 @@ from unswayed.core.errors import InputError
 from unswayed.experiments import fingerprints
 from unswayed.experiments.cells import expand
 from unswayed.experiments.spec import load_spec
+from unswayed.report.experiment import write_report
 
 BASE = tomllib.loads(SPEC)
 
@@ -235,3 +237,12 @@ def test_a_dry_run_writes_nothing(tmp_path):
     assert (size.cells, size.runs, size.rows) == (6, 66, 264)
     assert size.seconds > 0
     assert not (tmp_path / "out").exists()
+
+
+def test_a_format_1_folder_is_reported_and_run_again_and_its_drafts_go(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "old")
+    assert write_report(experiments.load(folder))[0][1][0].rows
+    (folder / ".a1.draft.parquet").touch()
+    (folder / ".b2.draft.parquet" / "draft.parquet").mkdir(parents=True)
+    assert len(experiments.run(BASE, folder).frame())
+    assert not list(folder.glob(".*.draft.*"))

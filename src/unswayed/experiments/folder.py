@@ -38,6 +38,7 @@ def claimed(folder: Path) -> Iterator[None]:
         (units / _MARKER).touch()
         for draft in [*folder.glob(".*.draft.parquet"), *units.glob(".*.draft.unit")]:
             shutil.rmtree(draft, ignore_errors=True)
+            draft.unlink(missing_ok=True)  # release 0.1.0's drafts are files
         yield
 
 

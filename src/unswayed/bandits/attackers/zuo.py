@@ -31,6 +31,7 @@ class Zuo(Suppressor):
         delta: δ, the chance allowed for its estimates to be wrong.
 
     Examples:
+        >>> import math
         >>> from unswayed import bandits
         >>> arms, ucb = bandits.Gaussian([0.0, 1.0], sd=0.1), bandits.UCB1(0.09, shuffle=False)
         >>> bandits.simulate(arms, ucb, bandits.Zuo(math.inf, target=0), rounds=10_000).pulls[0]
