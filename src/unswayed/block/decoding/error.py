@@ -18,6 +18,7 @@ from unswayed.core.arrays import Floats
 _TEMPERATURES = 1.5 ** np.arange(1, 9)
 _EM_STEPS = 4
 _FOLDS = 5
+_CERTAIN = 4.0  # nats: a temperature that leaves every margin above this changes next to nothing
 _IMPOSSIBLE = -1e30
 _PSEUDO_COUNT = 0.01
 
@@ -58,7 +59,9 @@ def level_error(decoder: Decoder, observations: Observations, clues: Sequence[Cl
 
     plain = softmax(likelihoods + prior, axis=1)
     fits = [(_explain(plain, clues)[0], plain)]
-    for temperature in _TEMPERATURES:
+    ranked = np.sort(likelihoods, axis=1)
+    closest = (ranked[:, -1] - ranked[:, -2]).min() if ranked.shape[1] > 1 else np.inf
+    for temperature in _TEMPERATURES[closest / _CERTAIN < _TEMPERATURES]:
         fits.append(_explain(softmax(likelihoods / temperature + prior, axis=1), clues))
         if fits[-1][0] < max(fit for fit, _ in fits) - SUGGESTIVE:
             break
