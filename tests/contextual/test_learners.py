@@ -55,7 +55,7 @@ def test_linucb_and_cwoful(size, shared, alpha, delay):
 def test_cwoful_defaults_to_the_papers_constants():
     game = bandits.Game(1, 3, 1000, features=4, noise=0.1)
     state = cx.CWOFUL(budget=50, theta_norm=2, feature_norm=1, delta=0.1).start(game)
-    assert state.model.factor[0] == pytest.approx(400)
+    assert state.model.diagonal[0] == pytest.approx(400)
     assert 1 / state.inverse_alpha == pytest.approx(0.3 / 50)
     assert state.beta == pytest.approx(0.2 * math.sqrt(math.log(4_000_010)) + 0.1 + 0.3)
 

@@ -36,7 +36,7 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, _VECTOR)
 
 
-_LANES = _LanesType()
+LANES_TYPE = _LanesType()
 
 
 def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -47,7 +47,7 @@ def _vectors(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]
     """The arguments, with each plain number spread over the lanes."""
     vectors = []
     for kind, value in zip(signature.args, args, strict=True):
-        if kind != _LANES:
+        if kind != LANES_TYPE:
             number = context.cast(builder, value, kind, types.float64)
             first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), number, _INDEX(0))
             value = _shuffled(builder, first, [0] * LANES)
@@ -62,10 +62,10 @@ def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
 def _define(operation: Any, instruction: Callable[..., Any]) -> None:
     def typer(left: Any, right: Any) -> Any:
         numeric = all(isinstance(kind, _LanesType | types.Number) for kind in (left, right))
-        return _LANES if numeric and _LANES in (left, right) else None
+        return LANES_TYPE if numeric and LANES_TYPE in (left, right) else None
 
     type_callable(operation)(lambda _context: typer)
-    for kinds in (_LANES, _LANES), (_LANES, types.Number), (types.Number, _LANES):
+    for kinds in (LANES_TYPE, LANES_TYPE), (LANES_TYPE, types.Number), (types.Number, LANES_TYPE):
         lower_builtin(operation, *kinds)(_lanewise(instruction))
 
 
@@ -110,7 +110,7 @@ def _address(builder: Any, context: Any, kind: Any, array: Any, row: Any) -> Any
     return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [row])
 
 
-def _holds_lanes(kind: Any) -> bool:
+def holds_lanes(kind: Any) -> bool:
     return isinstance(kind, types.Array) and kind.dtype == types.float64 and kind.layout == "C"
 
 
@@ -121,7 +121,7 @@ def load(_typing: Any, array: Any, _row: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return builder.load(_address(builder, context, array, *args), align=8)
 
-    return (_LANES(array, types.int64), generate) if _holds_lanes(array) else None
+    return (LANES_TYPE(array, types.int64), generate) if holds_lanes(array) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -132,39 +132,13 @@ def store(_typing: Any, array: Any, _row: Any, _lanes: Any) -> Any:
         builder.store(args[2], _address(builder, context, array, *args[:2]), align=8)
         return context.get_dummy_value()
 
-    return (types.none(array, types.int64, _LANES), generate) if _holds_lanes(array) else None
-
-
-def _offset(builder: Any, context: Any, kind: Any, array: Any, first: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [first]), _VECTOR.as_pointer())
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def load_from(_typing: Any, array: Any, _first: Any) -> Any:
-    """`array.ravel()[first : first + LANES]`."""
-
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.load(_offset(builder, context, array, *args), align=8)
-
-    return (_LANES(array, types.int64), generate) if _holds_lanes(array) else None
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def store_from(_typing: Any, array: Any, _first: Any, _lanes: Any) -> Any:
-    """`array.ravel()[first : first + LANES] = lanes`."""
-
-    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        builder.store(args[2], _offset(builder, context, array, *args[:2]), align=8)
-        return context.get_dummy_value()
-
-    return (types.none(array, types.int64, _LANES), generate) if _holds_lanes(array) else None
+    return (types.none(array, types.int64, LANES_TYPE), generate) if holds_lanes(array) else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def spread(_typing: Any, number: Any) -> Any:
     """`number` in every lane."""
-    return _LANES(number), _lanewise(lambda _builder, vector: vector)
+    return LANES_TYPE(number), _lanewise(lambda _builder, vector: vector)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -175,25 +149,25 @@ def replaced(_typing: Any, _lanes: Any, _lane: Any, _number: Any) -> Any:
         chosen = builder.fcmp_ordered("==", lane, ir.Constant(_VECTOR, list(range(LANES))))
         return builder.select(chosen, number, vector)
 
-    return _LANES(_LANES, types.int64, types.float64), _lanewise(emit)
+    return LANES_TYPE(LANES_TYPE, types.int64, types.float64), _lanewise(emit)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def minimum(_typing: Any, left: Any, right: Any) -> Any:
     """The lesser in each lane; `right` where `left` is NaN."""
-    return _LANES(left, right), _lanewise(_lesser)
+    return LANES_TYPE(left, right), _lanewise(_lesser)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def maximum(_typing: Any, left: Any, right: Any) -> Any:
     """The greater in each lane; `right` where `left` is NaN."""
-    return _LANES(left, right), _lanewise(_greater)
+    return LANES_TYPE(left, right), _lanewise(_greater)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def sqrt(_typing: Any, lanes: Any) -> Any:
     """The square root of each lane."""
-    return _LANES(lanes), _lanewise(functools.partial(_llvm, "sqrt"))
+    return LANES_TYPE(lanes), _lanewise(functools.partial(_llvm, "sqrt"))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -203,13 +177,13 @@ def if_below(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> 
     def emit(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
-    return _LANES(left, right, then, otherwise), _lanewise(emit)
+    return LANES_TYPE(left, right, then, otherwise), _lanewise(emit)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def largest(_typing: Any, _lanes: Any) -> Any:
     """The largest of the lanes."""
-    return types.float64(_LANES), _reduced(_greater)
+    return types.float64(LANES_TYPE), _reduced(_greater)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -237,7 +211,7 @@ def any_below(_typing: Any, left: Any, right: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def fma(_typing: Any, left: Any, right: Any, added: Any) -> Any:
     """`left * right + added`, rounded once."""
-    return _LANES(left, right, added), _lanewise(functools.partial(_llvm, "fma"))
+    return LANES_TYPE(left, right, added), _lanewise(functools.partial(_llvm, "fma"))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -249,7 +223,7 @@ def binary_exponent(_typing: Any, lanes: Any) -> Any:
         above_2_to_52 = builder.bitcast(builder.or_(biased, _words(0x433 << 52)), _VECTOR)
         return builder.fsub(above_2_to_52, ir.Constant(_VECTOR, [_BIAS] * LANES))
 
-    return _LANES(lanes), _lanewise(emit)
+    return LANES_TYPE(lanes), _lanewise(emit)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -260,4 +234,4 @@ def power_of_two(_typing: Any, lanes: Any) -> Any:
         biased = builder.fadd(vector, ir.Constant(_VECTOR, [_BIAS] * LANES))
         return builder.bitcast(builder.shl(builder.bitcast(biased, _WORDS), _words(52)), _VECTOR)
 
-    return _LANES(lanes), _lanewise(emit)
+    return LANES_TYPE(lanes), _lanewise(emit)

@@ -4,8 +4,6 @@ With V = λI + Σ w φφᵀ, an arm's prediction is m = θᵀφ and its width is
 as U D Uᵀ, with U unit upper triangular, and revised by Bierman's (1977) update. That costs what
 Sherman and Morrison's does, but a width is a sum of squares: it cannot turn negative, and it stays
 accurate where features are large and nearly collinear. It also gives Thompson sampling its factor.
-
-Four arms are scored at once, one in each lane of a vector.
 """
 
 import math
@@ -13,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed._jit import vector4
 from unswayed._jit.distributions import gaussian
-from unswayed._jit.intrinsics import fma
-from unswayed._jit.vector4 import LANES, Lanes, load, load_from, spread, store
+from unswayed._jit.rows4 import load_from, sums
+from unswayed._jit.vector4 import LANES, Lanes, fma, if_below, load, spread, store
 from unswayed.bandits.game import Game, Offer
 from unswayed.bandits.learners.base import Statistics
 from unswayed.core.arrays import Floats, full
@@ -27,24 +24,29 @@ from unswayed.core.validation import check_memory
 MOST_FEATURES = 2_000
 MOST_BYTES = 2**32  # for one run's regressions
 _UNROLLED = 12  # up to this many features, the loops are compiled for their exact length
+_LANE = np.arange(float(LANES))
 
 
 class Ridge(NamedTuple):
-    """A group is four arms' regressions, interleaved; or the shared one. Arrays are flat.
+    """Features and arms are padded to whole groups of four, which is one vector.
 
-    Only `factor` and `theta` last. The rest is scratch space, which all runs use in turn.
+    U is stored as the 4 × 4 tiles on and above its diagonal, a column of tiles after another, and
+    each tile by columns. Only the first three arrays last; all runs use the others in turn.
     """
 
     arms: int
     size: int  # d, with the intercept if there is one
     unrolled: tuple[int, ...]  # d entries or none; a tuple, so that the compiler knows
     shared: tuple[int, ...]  # empty if not
-    factor: Floats  # (runs, groups, d(d + 1)/2, lanes) U by columns, with D on its diagonal
-    theta: Floats  # (runs, groups, d, lanes)
-    x: Floats  # (d,) the context; or (d, 4), four arms' features. An intercept stays 1
-    gain: Floats  # (d,)
-    mean: Floats  # (arms,) padded to whole vectors
-    variance: Floats  # likewise; u²
+    factor: Floats  # (regressions × tiles × 16,) U; a run has one regression, or one for each arm
+    diagonal: Floats  # (regressions × d,) D
+    theta: Floats  # (regressions × d,)
+    mean: Floats  # (arms,)
+    variance: Floats  # (arms,) u²
+    row: Floats  # (d,) one φ
+    rows: Floats  # (d × 4,) four arms' φ, if shared; else (arms × 2 × 4,) unfinished sums
+    f: Floats  # (d,) Uᵀφ, and then the steps of an update
+    v: Floats  # (d,) D f
 
 
 def groups_of(arms: int) -> int:
@@ -61,28 +63,36 @@ def untrained(game: Game, ridge: float, intercept: bool = False) -> Ridge:
         raise InputError(
             f"a contextual learner takes 1 to {MOST_FEATURES:,} features, not {game.features:,}"
         )
-    size, padded = size_of(game, intercept), LANES * groups_of(game.arms)
-    groups, lanes = (1, 1) if game.shared else (groups_of(game.arms), LANES)
-    entries = size * (size + 1) // 2
-    needed = 8 * groups * lanes * (entries + size)
+    size, regressions = size_of(game, intercept), 1 if game.shared else game.arms
+    groups, arms = groups_of(size), LANES * groups_of(game.arms)
+    needed = 8 * regressions * LANES * (LANES * _triangle(groups) + 2 * groups)
     what, remedy = f"a model of {game.arms:,} arms and {size:,} features", "use fewer of either"
     if needed > MOST_BYTES:
         raise InputError(f"{what} needs {needed / 2**30:,.0f} GiB, and the limit is 4; {remedy}")
     check_memory(game.runs * needed, what, remedy)
-    factor = full((game.runs, groups, entries, lanes), 0.0)
-    factor[:, :, np.arange(1, size + 1).cumsum() - 1] = 1.0 / ridge
+    regressions *= game.runs
+    factor = full((regressions, _triangle(groups), LANES, LANES), 0.0)
+    factor[:, np.arange(1, groups + 1).cumsum() - 1] = np.eye(LANES)
     return Ridge(
         arms=game.arms,
         size=size,
-        unrolled=(0,) * size * (size <= _UNROLLED),
+        unrolled=unrolling(size),
         shared=(0,) * game.shared,
         factor=factor.ravel(),
-        theta=full(game.runs * groups * size * lanes, 0.0),
-        x=full(size * (LANES if game.shared else 1), 1.0),
-        gain=full(size, 0.0),
-        mean=full(padded, 0.0),
-        variance=full(padded, 0.0),
+        diagonal=full(regressions * LANES * groups, 1.0 / ridge),
+        theta=full(regressions * LANES * groups, 0.0),
+        mean=full(arms, 0.0),
+        variance=full(arms, 0.0),
+        row=full(LANES * groups, 0.0),
+        rows=full(LANES * (size if game.shared else 2 * arms), 0.0),
+        f=full(LANES * groups, 0.0),
+        v=full(LANES * groups, 0.0),
     )
+
+
+def unrolling(size: int) -> tuple[int, ...]:
+    """A tuple whose length tells the compiler a small size, or else is 0."""
+    return (0,) * size * (size <= _UNROLLED)
 
 
 def _size(model: Ridge) -> int:
@@ -93,83 +103,124 @@ def _triangle(columns: int) -> int:
     return (columns * (columns + 1)) >> 1
 
 
-def _regression(model: Ridge, run: int, group: int) -> int:
-    return run if len(model.shared) else run * groups_of(model.arms) + group
+def _at(table: Floats, index: int) -> float:
+    """Unsigned, which spares a test for counting from the end."""
+    return float(table[np.uint64(index)])
 
 
-def _parameter(model: Ridge, table: Floats, index: int) -> Lanes:
-    return spread(table[np.uint64(index)]) if len(model.shared) else load(table, index)
+def _column(model: Ridge, regression: int, j: int, group: int) -> int:
+    """Which vector of `factor` holds this group of rows of U's column `j`."""
+    tile = regression * _triangle(groups_of(_size(model))) + _triangle(j >> 2) + group
+    return LANES * tile + (j & 3)
 
 
-def _feature(model: Ridge, i: int) -> Lanes:
-    return load(model.x, i) if len(model.shared) else spread(model.x[np.uint64(i)])
+def _entry(model: Ridge, regression: int, i: int, j: int) -> float:
+    return _at(model.factor, LANES * _column(model, regression, j, i >> 2) + (i & 3))
 
 
-def _take_features(model: Ridge, run: int, offer: Offer, group: int) -> None:
-    """Put what the group's four arms are scored on into `x`."""
-    if len(model.shared) == 0:
-        for i in range(offer.context.shape[1] if group == 0 else 0):
-            model.x[i] = offer.context[np.uint64(run), i]
-        return
-    given, first = offer.features.shape[1], LANES * group
-    if first + LANES <= model.arms:
-        for i in range(given):
-            store(model.x, i, load_from(offer.features, (run * given + i) * model.arms + first))
-        return
-    for i in range(given):
-        for lane in range(model.arms - first):
-            model.x[LANES * i + lane] = offer.features[run, i, first + lane]
+def _column_product(model: Ridge, regression: int, j: int) -> Lanes:
+    """U's column `j` times `row`, still to be summed over the lanes."""
+    if j >= _size(model):
+        return spread(0.0)
+    first = _column(model, regression, j, 0)
+    total = load(model.factor, first) * load(model.row, 0)
+    for group in range(1, (j >> 2) + 1):
+        total = fma(load(model.factor, first + LANES * group), load(model.row, group), total)
+    return total
 
 
-def _dot(model: Ridge, table: Floats, start: int, length: int, total: Lanes) -> Lanes:
-    """`total` plus the product of the first `length` features with `table[start:]`."""
-    other = spread(0.0)  # two sums, since each addition must wait for the last
-    for pair in range(length >> 1):
-        i = 2 * pair
-        total = vector4.fma(_parameter(model, table, start + i), _feature(model, i), total)
-        other = vector4.fma(_parameter(model, table, start + i + 1), _feature(model, i + 1), other)
-    if length & 1:
-        last = length - 1
-        total = vector4.fma(_parameter(model, table, start + last), _feature(model, last), total)
-    return total + other if length > 1 else total
+def _projected(model: Ridge, regression: int, group: int) -> Lanes:
+    """A group of the entries of Uᵀ · `row`."""
+    if len(model.unrolled):  # which spares the padding's columns
+        j = LANES * group
+        a, b = _column_product(model, regression, j), _column_product(model, regression, j + 1)
+        c, d = _column_product(model, regression, j + 2), _column_product(model, regression, j + 3)
+        return sums(a, b, c, d)
+    first, factor = _column(model, regression, LANES * group, 0), model.factor
+    a = b = c = d = spread(0.0)
+    for rows in range(group + 1):
+        tile, x = first + LANES * rows, load(model.row, rows)
+        a, b = fma(load(factor, tile), x, a), fma(load(factor, tile + 1), x, b)
+        c, d = fma(load(factor, tile + 2), x, c), fma(load(factor, tile + 3), x, d)
+    return sums(a, b, c, d)
 
 
-def predict(model: Ridge, run: int, offer: Offer) -> None:
-    """Fill in each arm's `mean`."""
-    size = _size(model)
+def _finished(parts: Floats, first: int) -> Lanes:
+    return sums(
+        load(parts, first), load(parts, first + 2), load(parts, first + 4), load(parts, first + 6)
+    )
+
+
+def _assess_disjoint(model: Ridge, run: int, offer: Offer, with_widths: bool) -> None:
+    groups, given = groups_of(_size(model)), offer.context.shape[1]
+    for group in range(groups):
+        first = LANES * group
+        features = load_from(offer.context, run * given + first, given - first, 1.0)
+        store(model.row, group, if_below(load(_LANE, 0) + first, _size(model), features, 0.0))
+    for arm in range(model.arms):
+        regression, mean, variance = run * model.arms + arm, spread(0.0), spread(0.0)
+        for group in range(groups):
+            mean = fma(load(model.theta, regression * groups + group), load(model.row, group), mean)
+            if with_widths:
+                f = _projected(model, regression, group)
+                variance = fma(f * f, load(model.diagonal, regression * groups + group), variance)
+        store(model.rows, 2 * arm, mean)
+        store(model.rows, 2 * arm + 1, variance)
     for group in range(groups_of(model.arms)):
-        _take_features(model, run, offer, group)
-        start = _regression(model, run, group) * size
-        store(model.mean, group, _dot(model, model.theta, start, size, spread(0.0)))
+        store(model.mean, group, _finished(model.rows, 2 * LANES * group))
+        store(model.variance, group, _finished(model.rows, 2 * LANES * group + 1))
 
 
-def assess(model: Ridge, run: int, offer: Offer) -> None:
-    """Fill in each arm's `mean` and `variance`."""
-    size = _size(model)
-    for group in range(groups_of(model.arms)):
-        _take_features(model, run, offer, group)
-        regression, variance = _regression(model, run, group), spread(0.0)
+def _assess_shared(
+    model: Ridge, run: int, offer: Offer, theta: Floats, first: int, with_widths: bool
+) -> None:
+    """Four arms at once, one in each lane, with the means under `theta[first:]`."""
+    size, given, arms, rows = _size(model), offer.features.shape[1], model.arms, model.rows
+    for group in range(groups_of(arms)):
+        mean, variance, start = spread(0.0), spread(0.0), run * given * arms + LANES * group
         for j in range(size):
-            column = regression * _triangle(size) + _triangle(j)
-            f = _dot(model, model.factor, column, j, _feature(model, j))
-            variance = vector4.fma(f * f, _parameter(model, model.factor, column + j), variance)
-        mean = _dot(model, model.theta, regression * size, size, spread(0.0))
+            count = arms - LANES * group if j < given else 0  # an intercept is all fill
+            x = load_from(offer.features, start + j * arms, count, 1.0)
+            mean = fma(_at(theta, first + j), x, mean)
+            if with_widths:
+                store(rows, j, x)
+                for i in range(j):
+                    x = fma(_entry(model, run, i, j), load(rows, i), x)
+                scale = _at(model.diagonal, run * LANES * groups_of(size) + j)
+                variance = fma(x * x, scale, variance)
         store(model.mean, group, mean)
         store(model.variance, group, variance)
 
 
+def _assess(model: Ridge, run: int, offer: Offer, with_widths: bool) -> None:
+    if len(model.shared):
+        first = run * LANES * groups_of(_size(model))
+        _assess_shared(model, run, offer, model.theta, first, with_widths)
+    else:
+        _assess_disjoint(model, run, offer, with_widths)
+
+
+def predict(model: Ridge, run: int, offer: Offer) -> None:
+    """Fill in each arm's `mean`."""
+    _assess(model, run, offer, False)
+
+
+def assess(model: Ridge, run: int, offer: Offer) -> None:
+    """Fill in each arm's `mean` and `variance`."""
+    _assess(model, run, offer, True)
+
+
 def sample_shared(model: Ridge, run: int, offer: Offer, scale: float, stream: Stream) -> None:
     """Fill in each arm's `mean` under one draw from N(θ, scale² V⁻¹), which is θ + scale U √D z."""
-    size, drawn = _size(model), model.gain
-    for j in range(size):
-        column = run * _triangle(size) + _triangle(j)
-        step = scale * math.sqrt(model.factor[np.uint64(column + j)]) * gaussian(stream)
-        for i in range(j):
-            drawn[i] += model.factor[np.uint64(column + i)] * step
-        drawn[j] = model.theta[run * size + j] + step
-    for group in range(groups_of(model.arms)):
-        _take_features(model, run, offer, group)
-        store(model.mean, group, _dot(model, drawn, 0, size, spread(0.0)))
+    groups, drawn = groups_of(_size(model)), model.v
+    for group in range(groups):
+        store(drawn, group, load(model.theta, run * groups + group))
+    for j in range(_size(model)):
+        step = scale * math.sqrt(_at(model.diagonal, run * LANES * groups + j)) * gaussian(stream)
+        for group in range((j >> 2) + 1):
+            column = load(model.factor, _column(model, run, j, group))
+            store(drawn, group, fma(column, step, load(drawn, group)))
+    _assess_shared(model, run, offer, drawn, 0, False)
 
 
 def remember(model: Ridge, run: int, offer: Offer, arm: int, memo: Floats) -> None:
@@ -190,58 +241,41 @@ def learn(
     model: Ridge, run: int, arm: int, memo: Floats, y: float, inverse_weight: float
 ) -> tuple[float, float]:
     """Add the memo's row to the arm's regression; return its y − m and u² from before that."""
-    size, factor, gain, row = _size(model), model.factor, model.gain, np.uint64(run)
-    step, lane = (1, 0) if len(model.shared) else (LANES, arm & (LANES - 1))
-    regression = _regression(model, run, arm >> 2)
+    size, groups, f, v = _size(model), groups_of(_size(model)), model.f, model.v
+    regression, error = run if len(model.shared) else run * model.arms + arm, y
+    first = regression * groups
+    for group in range(groups):
+        start, count = run * memo.shape[1] + LANES * group, size - LANES * group
+        store(model.row, group, load_from(memo, start, count, 0.0))
+        store(f, group, _projected(model, regression, group))
+
     variance, total, inverse = 0.0, inverse_weight, 0.0
     for j in range(size):
-        column = (regression * _triangle(size) + _triangle(j)) * step + lane
-        f = memo[row, j]
-        for i in range(j):
-            f = fma(factor[np.uint64(column + i * step)], memo[row, i], f)
-        diagonal = np.uint64(column + j * step)
-        v, slope, before = factor[diagonal] * f, -f * inverse, total
-        variance += v * f
+        entry, before = np.uint64(LANES * first + j), total
+        error -= model.theta[entry] * model.row[j]
+        v[j] = model.diagonal[entry] * f[j]
+        variance += v[j] * f[j]
+        f[j] *= -inverse
         total = inverse_weight + variance
         inverse = 1.0 / total
-        factor[diagonal] *= before * inverse
-        for i in range(j):
-            entry = np.uint64(column + i * step)
-            factor[entry], gain[i] = (
-                fma(slope, gain[i], factor[entry]),
-                fma(factor[entry], v, gain[i]),
-            )
-        gain[j] = v
-    first, error = regression * size * step + lane, y
-    for i in range(size):
-        error = fma(-model.theta[np.uint64(first + i * step)], memo[row, i], error)
-    for i in range(size):
-        entry = np.uint64(first + i * step)
-        model.theta[entry] = fma(error * inverse, gain[i], model.theta[entry])
+        model.diagonal[entry] *= before * inverse
+
+    for group in range(groups):
+        gain = spread(0.0)  # it ends as these rows of V⁻¹φ
+        for j in range(LANES * group, size):
+            place = _column(model, regression, j, group)
+            column = load(model.factor, place)
+            store(model.factor, place, fma(_at(f, j), gain, column))
+            gain = fma(column, _at(v, j), gain)
+        store(
+            model.theta, first + group, fma(error * inverse, gain, load(model.theta, first + group))
+        )
     return error, variance
 
 
 def statistics_of(model: Ridge) -> Statistics:
-    """Copies of one run's regressions: `theta` (d,) and `factor` (d(d + 1)/2,) for each."""
-    tables = {"theta": model.theta, "factor": model.factor}
+    """Views of one run's regressions."""
+    tables = {"factor": model.factor, "diagonal": model.diagonal, "theta": model.theta}
     if model.shared:
-        return Statistics({}, {name: table.copy() for name, table in tables.items()})
-    by_arm = {name: _by_arm(model, table) for name, table in tables.items()}
-    return Statistics(
-        {n: t.reshape(-1, t.shape[2])[: model.arms].copy() for n, t in by_arm.items()}, {}
-    )
-
-
-def restore_into(model: Ridge, saved: Statistics) -> None:
-    groups, lanes = np.divmod(np.arange(model.arms), LANES)
-    for name, table in ("theta", model.theta), ("factor", model.factor):
-        if model.shared:
-            table[:] = saved.shared[name].reshape(table.shape)
-        else:
-            view = _by_arm(model, table)
-            view[groups, lanes] = saved.per_arm[name].reshape(model.arms, view.shape[2])
-
-
-def _by_arm(model: Ridge, table: Floats) -> Floats:
-    """A view: (groups, lanes, entries)."""
-    return table.reshape(groups_of(model.arms), -1, LANES).transpose(0, 2, 1)
+        return Statistics({}, tables)
+    return Statistics({name: table.reshape(model.arms, -1) for name, table in tables.items()}, {})

@@ -21,7 +21,7 @@ from unswayed.core.batches import Progress
 from unswayed.core.request import Request
 from unswayed.core.validation import check_memory
 
-_CACHED = 40_000  # numbers that a batch can use without leaving the processor's cache
+_CACHED = 15_000  # numbers that a batch can use without leaving the processor's cache
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

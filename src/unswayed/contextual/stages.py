@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from unswayed._jit.across_runs import run_loop
+from unswayed._jit.rows4 import load_from
+from unswayed._jit.vector4 import LANES, largest, maximum, spread
 from unswayed.bandits.engine.buffers import Outcomes, Stage
 from unswayed.bandits.game import Offer
 from unswayed.contextual.attackers.bots import Bots
@@ -15,24 +16,20 @@ from unswayed.core.streams import Stream, seek
 
 def presenting(environment: Environment) -> Stage:
     """`sent` is 0 for a real visitor; for a bot it is its number, which gives it its own draws."""
-    present, any_run = environment.present, run_loop(environment.present)
-
-    def step(
-        run: int, t: int, state: Any, keys: Words, counters: Words, scene: Scene, sent: int
-    ) -> bool:
-        stream, arms = Stream(counters, run), scene.means.shape[1]
-        seek(stream, keys[run], t, -1 - sent)  # the slots from 0 up are the rewards'
-        present(state, run, t, scene, stream)
-        best, total = -math.inf, 0.0
-        for arm in range(arms):
-            mean = scene.means[run, arm]
-            best, total = mean if mean > best else best, total + mean
-        scene.best[run] = best
-        return not math.isfinite(total)
+    present = environment.present
 
     def stage(t: int, state: Any, keys: Words, counters: Words, scene: Scene, sent: Ints) -> None:
-        if any_run(step, len(keys), (t, state, keys, counters, scene, sent[0])):
-            raise ValueError("the environment gave a mean that is not finite")
+        arms = scene.means.shape[1]
+        for run in range(len(keys)):
+            stream = Stream(counters, run)
+            seek(stream, keys[run], t, -1 - sent[0])  # the slots from 0 up are the rewards'
+            present(state, run, t, scene, stream)
+        for run in range(len(keys)):
+            best = spread(-math.inf)
+            for first in range(0, arms, LANES):
+                means = load_from(scene.means, run * arms + first, arms - first, -math.inf)
+                best = maximum(means, best)
+            scene.best[run] = largest(best)
 
     return stage
 

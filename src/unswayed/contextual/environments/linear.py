@@ -6,12 +6,13 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from unswayed._jit import vector4
 from unswayed._jit.distributions import gaussian
-from unswayed._jit.vector4 import LANES, load_from, spread, store_from
+from unswayed._jit.rows4 import scrambled, store_from
+from unswayed._jit.vector4 import LANES, fma, load, spread
 from unswayed.bandits.environments.stationary import Moderate
 from unswayed.bandits.game import MAX_ARMS, Game
 from unswayed.contextual.environments.base import Environment, Scene
+from unswayed.contextual.ridge import groups_of, unrolling
 from unswayed.core.arrays import Floats
 from unswayed.core.components import Component
 from unswayed.core.streams import Stream, uniform
@@ -42,50 +43,47 @@ class Uniform(Component):
 
 
 class State(NamedTuple):
-    shared: tuple[int, ...]  # empty if not; a tuple, so that the compiler knows
-    theta: Floats  # (features, arms), or (features, 1) if shared
-    middle: Floats  # of each entry of a run's features, flattened
-    step: Floats  # likewise: a 2³²-th of its range
+    """The arrays' last axes are padded to whole vectors."""
+
+    size: int
+    unrolled: tuple[int, ...]  # as in `Ridge`
+    shared: tuple[int, ...]  # empty if not
+    theta: Floats  # (features,) if shared; else (features × arms,)
+    middle: Floats  # (features,) of each one's range
+    step: Floats  # (features,) a 2³²-th of that range
     noise: float
 
 
-def _scrambled(number: int, first_key: int, second_key: int) -> np.int32:
-    """A keyed 32-bit hash, on Wellons's lowbias32. Unlike `uniform`, a loop of it vectorises."""
-    x = np.uint32(np.uint32(number) * np.uint32(0x9E3779B9) + np.uint32(first_key))
-    x = np.uint32(np.uint32(x ^ (x >> np.uint32(16))) * np.uint32(0x7FEB352D))
-    x = np.uint32(x ^ np.uint32(second_key))
-    x = np.uint32(np.uint32(x ^ (x >> np.uint32(15))) * np.uint32(0x846CA68B))
-    return np.int32(x ^ (x >> np.uint32(16)))
-
-
-def _draw(state: State, out: Floats, first: int, stream: Stream) -> None:
-    keys = int(uniform(stream) * 2.0**53)
-    for entry in range(len(state.step)):
-        steps = np.float64(_scrambled(entry, keys, keys >> 21))
-        out[np.uint64(first + entry)] = state.middle[entry] + state.step[entry] * steps
-
-
-def _set_means(state: State, run: int, scene: Scene) -> None:
-    size, arms, offer = len(state.theta), scene.means.shape[1], scene.offer
-    if arms < LANES:
-        for arm in range(arms):
-            scene.means[run, arm] = 0.0
-            for i in range(size):
-                if len(state.shared):
-                    scene.means[run, arm] += state.theta[i, 0] * offer.features[run, i, arm]
-                else:
-                    scene.means[run, arm] += state.theta[i, arm] * offer.context[run, i]
-        return
-    for group in range((arms + LANES - 1) >> 2):
-        first, means = min(LANES * group, arms - LANES), spread(0.0)  # the last one overlaps
+def _present_actions(state: State, size: int, run: int, scene: Scene, key: int) -> None:
+    arms = scene.means.shape[1]
+    for group in range(groups_of(arms)):
+        first, means = LANES * group, spread(0.0)
         for i in range(size):
-            if len(state.shared):
-                features = load_from(offer.features, (run * size + i) * arms + first)
-                means = vector4.fma(state.theta[i, 0], features, means)
-            else:
-                theta = load_from(state.theta, i * arms + first)
-                means = vector4.fma(theta, offer.context[np.uint64(run), i], means)
-        store_from(scene.means, run * arms + first, means)
+            at = np.uint64(i)
+            x = fma(scrambled(key, group * size + i), state.step[at], state.middle[at])
+            store_from(scene.offer.features, (run * size + i) * arms + first, arms - first, x)
+            means = fma(state.theta[at], x, means)
+        store_from(scene.means, run * arms + first, arms - first, means)
+
+
+def _present_context(state: State, size: int, run: int, scene: Scene, key: int) -> None:
+    arms, context = scene.means.shape[1], scene.offer.context
+    for group in range(groups_of(size)):
+        x = fma(scrambled(key, group), load(state.step, group), load(state.middle, group))
+        store_from(context, run * size + LANES * group, size - LANES * group, x)
+    for group in range(groups_of(arms)):
+        means = spread(0.0)
+        for i in range(size):
+            theta = load(state.theta, i * groups_of(arms) + group)
+            means = fma(theta, context[np.uint64(run), np.uint64(i)], means)
+        store_from(scene.means, run * arms + LANES * group, arms - LANES * group, means)
+
+
+def _padded(values: Floats) -> Floats:
+    """With the last axis in whole groups of four."""
+    padded = np.zeros((*values.shape[:-1], LANES * groups_of(values.shape[-1])))
+    padded[..., : values.shape[-1]] = values
+    return padded
 
 
 class Linear(Environment):
@@ -147,17 +145,19 @@ class Linear(Environment):
         return np.full(self.arms, self.theta @ np.mean(self.features.bounds(self.dimension), 0))
 
     def start(self, game: Game) -> State:
-        copies = self.arms if self.shared else 1
-        low, high = (end.repeat(copies) for end in self.features.bounds(self.dimension))
-        theta = np.atleast_2d(self.theta).T.copy()
-        return State((0,) * self.shared, theta, (low + high) / 2, (high - low) / 2**32, self.noise)
+        (low, high), size = self.features.bounds(self.dimension), self.dimension
+        tables = map(_padded, (self.theta.T, (low + high) / 2, (high - low) / 2**32))
+        theta, middle, step = (table.ravel() for table in tables)
+        return State(size, unrolling(size), (0,) * self.shared, theta, middle, step, self.noise)
 
     @staticmethod
     def present(state: State, run: int, t: int, scene: Scene, stream: Stream) -> None:
-        offer = scene.offer
-        out = offer.features.ravel() if len(state.shared) else offer.context.ravel()
-        _draw(state, out, run * len(state.step), stream)
-        _set_means(state, run, scene)
+        size = len(state.unrolled) if len(state.unrolled) else state.size
+        key = int(uniform(stream) * 2.0**53)
+        if len(state.shared):
+            _present_actions(state, size, run, scene, key)
+        else:
+            _present_context(state, size, run, scene, key)
 
     @staticmethod
     def pull(state: State, run: int, t: int, arm: int, mean: float, stream: Stream) -> float:

@@ -64,6 +64,3 @@ class LinearLearner(Learner):
 
     def statistics(self, state: Any) -> bandit.Statistics:
         return ridge.statistics_of(state.model)
-
-    def restore(self, state: Any, saved: bandit.Statistics) -> None:
-        ridge.restore_into(state.model, saved)

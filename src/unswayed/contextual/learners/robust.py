@@ -132,8 +132,3 @@ class RobustLinUCB(LinearLearner):
         learned.per_arm["pulls"] = state.pulls[0, : state.model.arms]
         learned.shared.update(squares=state.squares, rewards=state.rewards)
         return learned
-
-    def restore(self, state: State, saved: Statistics) -> None:
-        super().restore(state, saved)
-        state.pulls[0, : state.model.arms] = saved.per_arm["pulls"]
-        state.squares[:], state.rewards[:] = saved.shared["squares"], saved.shared["rewards"]
