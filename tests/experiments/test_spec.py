@@ -102,6 +102,6 @@ def test_a_spec_saved_on_windows_reads_the_same(tmp_path):
     assert load_spec(tmp_path / "a.toml").studies == load_spec(changed()).studies
 
 
-@pytest.mark.parametrize("paper", ["exprb", "crmvp", "block", "lower-bounds", "fraud"])
+@pytest.mark.parametrize("paper", PAPERS)
 def test_each_papers_spec_is_an_ordinary_valid_one(paper):
     assert len(expand(load_spec(PAPERS[paper]))) > 4

@@ -70,8 +70,7 @@ def simulate(
         source_period=source_period,
     )
     arms, bounded = environment.arms, environment.bounded
-    game = Game(request.runs, arms, request.length, environment.span, request.first_run)
-    game = game._replace(bounded=bounded, noise=environment.noise)
+    game = game_of(environment, request.runs, request.length, request.first_run)
     rows = None if history is None else checked_rows(history, arms, bounded)
     match = Match(learner, attacker, conditions, rows, request.checkpoints)
     all_runs = Runs(request, match, game, trace)
@@ -84,6 +83,12 @@ def simulate(
 
     # Wide enough to hide latency, and narrow enough for the state to stay in cache.
     return Result(**all_runs.play(start, best, max(12_000 // arms, 4), progress))
+
+
+def game_of(environment: Environment, runs: int, rounds: int, first_run: int = 0) -> Game:
+    """What the players are told of an environment."""
+    game = Game(runs, environment.arms, rounds, environment.span, first_run)
+    return game._replace(bounded=environment.bounded, noise=environment.noise)
 
 
 def _hindsight(environment: Environment, game: Game, checkpoints: Ints) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """Learners that are ordinary Python objects. The environment and the ledger stay compiled."""
 
+import functools
 import math
 import threading
 from abc import abstractmethod
@@ -57,7 +58,7 @@ class AgentRoutines:
     """An agent for each run, behind the routines that `LearnerRoutines` has for a compiled one."""
 
     def __init__(self, learner: PythonLearner, keys: Words, game: Game) -> None:
-        self._agents = [
+        self._agents: list[Any] = [
             learner.spawn(game._replace(runs=1, first_run=game.first_run + run), key % 2**32)
             for run, key in enumerate(keys.tolist())
         ]
@@ -65,25 +66,35 @@ class AgentRoutines:
             raise InputError(f"{learner.name}.spawn should return an object with choose and update")
         self._game, self._callbacks = game, Callbacks()
         self.tickets, self.observed = blank_tickets(game.runs), full(game.runs, 0.0)
-        self.memo = full((game.runs, 0), 0.0)
+        self._contextual = learner.contextual
+        self.memo = full((game.runs, game.features * learner.contextual), 0.0)
         self.update = self._callbacks.routine(self._update)
 
     def choose(self, offer: Offer) -> Routine:
-        return self._callbacks.routine(self._choose)
+        return self._callbacks.routine(functools.partial(self._choose, offer))
 
     def run(self, loop: Routine, t: int) -> None:
         """Run a routine that calls these."""
         with _ONE_BATCH_AT_A_TIME:
             self._callbacks.run(loop, t)
 
-    def _choose(self) -> None:
-        choices = [_checked(agent.choose(), self._game.arms) for agent in self._agents]
-        self.tickets.arm[:], self.tickets.probability[:] = zip(*choices, strict=True)
+    def _choose(self, offer: Offer) -> None:
+        game, agents = self._game, self._agents
+        if self._contextual:
+            shown = offer.features.transpose(0, 2, 1) if game.shared else offer.context
+            choices = [agent.choose(x) for agent, x in zip(agents, shown.copy(), strict=True)]
+        else:
+            choices = [agent.choose() for agent in agents]
+        checked = [_checked(choice, game.arms) for choice in choices]
+        self.tickets.arm[:], self.tickets.probability[:] = zip(*checked, strict=True)
+        if self._contextual:
+            self.memo[:] = shown[range(game.runs), self.tickets.arm] if game.shared else shown
 
     def _update(self) -> None:
-        answers = self._agents, self.tickets.arm.tolist(), self.observed.tolist()
-        for agent, arm, reward in zip(*answers, strict=True):
-            agent.update(arm, reward)
+        memos = [self.memo.copy()] if self._contextual else []
+        answers = self.tickets.arm.tolist(), self.observed.tolist(), *memos
+        for agent, *answer in zip(self._agents, *answers, strict=True):
+            agent.update(*answer)
 
 
 def _checked(choice: Any, arms: int) -> tuple[int, float]:

@@ -93,7 +93,7 @@ def simulate(
             counts = marks, full(1, 0, int), mistakes[rows]
             return (Routine(stages.counting_mistakes, outcomes, *counts),)
 
-        pull, pulled = stages.against_the_best(environment), (() if state is None else state, scene)
+        pull, pulled = stages.against_the_best(environment), stages.world_of(state, scene)
         before_round = (present(full(1, 0, int)),)
         return Setting(pull, pulled, plan, scene.offer, before_round, before_bot, after_round)
 

@@ -34,6 +34,11 @@ def presenting(environment: Environment) -> Stage:
     return stage
 
 
+def world_of(state: Any, scene: Scene) -> tuple[Any, Scene]:
+    """The state that `against_the_best` reads."""
+    return () if state is None else state, scene
+
+
 def against_the_best(environment: Environment) -> Callable[..., tuple[float, float]]:
     """`pull` as the bandit loop takes it. Its means are counted from the round's best."""
     pull = environment.pull

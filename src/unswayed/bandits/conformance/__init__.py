@@ -10,6 +10,7 @@ from unswayed.bandits.conformance.learners import check_learner
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.environments.stationary import Bernoulli
 from unswayed.bandits.learners.base import Learner
+from unswayed.bandits.simulation import game_of, simulate
 from unswayed.bandits.uncompiled import PythonLearner
 from unswayed.core.conformance import ConformanceError
 from unswayed.core.errors import InputError
@@ -49,15 +50,15 @@ def check(
 def _check(component: object, worlds: list[Environment], rounds: int) -> None:
     if isinstance(component, Environment):
         check_environment(component, rounds)
-        check_games(component, component, UNIFORM, None, rounds)
+        check_games(component, simulate, component, UNIFORM, None, rounds)
     elif isinstance(component, Attacker):
         for world in worlds:
-            check_games(component, world, UNIFORM, component, rounds)
+            check_games(component, simulate, world, UNIFORM, component, rounds)
     elif isinstance(component, Learner):
         for world in worlds:
-            check_games(component, world, component, None, rounds)
+            check_games(component, simulate, world, component, None, rounds)
         if not isinstance(component, PythonLearner):
             with checking_bounds():
-                check_learner(component, worlds[0].arms, rounds)
+                check_learner(component, game_of(worlds[0], 1, rounds))
     else:
         raise InputError(f"expected a learner, attacker or environment, not {component!r}")

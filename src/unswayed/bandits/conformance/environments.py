@@ -9,7 +9,7 @@ from unswayed._jit.routine import Routine
 from unswayed.bandits.engine import loop
 from unswayed.bandits.engine.buffers import blank_outcomes
 from unswayed.bandits.environments.base import Environment
-from unswayed.bandits.game import Game
+from unswayed.bandits.simulation import game_of
 from unswayed.core.arrays import Floats, full
 from unswayed.core.conformance import chance_error, require
 from unswayed.core.streams import Role, stream_keys
@@ -20,7 +20,7 @@ def check_environment(environment: Environment, rounds: int) -> None:
     arms, runs, times = environment.arms, 4, np.arange(1, rounds + 1)
     require(isinstance(arms, int | np.integer) and arms >= 2, environment, f"arms is {arms!r}")
     require(0 < environment.span < math.inf, environment, "span should be above 0, and finite")
-    game = Game(runs, arms, rounds, environment.span, bounded=environment.bounded)
+    game = game_of(environment, runs, rounds)
     totals = np.asarray(environment.totals(game, times))
     require(
         totals.shape in ((rounds, arms), (runs, rounds, arms)),

@@ -1,18 +1,16 @@
 """Checks on whole games, which apply to all three kinds of component."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from unswayed._jit.across_runs import LANES, is_lanewise
 from unswayed._jit.linking import checking_bounds
-from unswayed.bandits.attackers.base import Attacker
-from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game, Ticket, is_impossible
 from unswayed.bandits.learners.base import Learner
 from unswayed.bandits.learners.parts.per_arm import FEW_ARMS
 from unswayed.bandits.result import Result
-from unswayed.bandits.simulation import simulate
 from unswayed.core.components import Component
 from unswayed.core.conformance import require
 from unswayed.core.streams import Stream, uniform
@@ -42,9 +40,10 @@ UNIFORM = _Uniform()
 
 def check_games(
     subject: Component,
-    world: Environment,
+    simulate: Callable[..., Result],
+    world: Component,
     learner: Learner,
-    attacker: Attacker | None,
+    attacker: Component | None,
     rounds: int,
 ) -> None:
     """A run's result depends on the seed and its own number, and on nothing else."""

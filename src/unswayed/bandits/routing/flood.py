@@ -1,6 +1,7 @@
 """The denial-of-service attack that motivates the ExpRb paper (its Section 1)."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,31 +9,22 @@ from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.attackers.base import Attacker
 from unswayed.bandits.environments.base import Environment
 from unswayed.bandits.game import Game, Pull
-from unswayed.bandits.routing.environment import Routing
+from unswayed.bandits.routing.environment import Paths
 from unswayed.core.arrays import Floats
+from unswayed.core.components import Component
 from unswayed.core.errors import InputError
 from unswayed.core.streams import Stream
 from unswayed.core.validation import Positive
 
 
-class FloodLink(Attacker):
-    """Sees the chosen path, and floods one link whenever the path crosses it (Routing only).
-
-    Args:
-        budget: The total delay that it may add over a run.
-        link: The link's two nodes. By default, the link of the best path whose best detour is the
-            slowest; a link that every path crosses offers none, so is passed over.
-        delay: What one flood adds; by default, enough to reach the timeout.
-    """
+@dataclass(frozen=True)
+class Flood:
+    """The settings and the rule of `FloodLink`, here and in the contextual package."""
 
     link: tuple[Hashable, Hashable] | None = None
     delay: Positive | None = None
 
-    @classmethod
-    def applies_to(cls, environment: Environment) -> bool:
-        return isinstance(environment, Routing)
-
-    def flooded(self, routing: Routing) -> tuple[Hashable, Hashable]:
+    def flooded(self, routing: Paths) -> tuple[Hashable, Hashable]:
         """The two nodes of the link that it floods in this network."""
         if self.link is not None:
             return self.link
@@ -45,8 +37,9 @@ class FloodLink(Attacker):
         start, end = network.links[max(network.hops[0], key=detour)]
         return network.ids[start], network.ids[end]
 
-    def start_against(self, environment: Environment, game: Game, means: Floats) -> Floats:
-        if not isinstance(environment, Routing):
+    def added_delays(self, environment: Component, game: Game) -> Floats:
+        """What a flood adds to each path, scaled."""
+        if not isinstance(environment, Paths):
             raise InputError(f"FloodLink attacks a Routing environment, not {environment.name}")
         network = environment.network
         crosses = network.crossings(network.link(*self.flooded(environment)))
@@ -58,3 +51,21 @@ class FloodLink(Attacker):
     @lanewise
     def corrupt(added_delay: Floats, run: int, pull: Pull, stream: Stream) -> float:
         return float(pull.reward - added_delay[pull.arm])
+
+
+class FloodLink(Flood, Attacker):
+    """Sees the chosen path, and floods one link whenever the path crosses it (Routing only).
+
+    Args:
+        budget: The total delay that it may add over a run.
+        link: The link's two nodes. By default, the link of the best path whose best detour is the
+            slowest; a link that every path crosses offers none, so is passed over.
+        delay: What one flood adds; by default, enough to reach the timeout.
+    """
+
+    @classmethod
+    def applies_to(cls, environment: Environment) -> bool:
+        return isinstance(environment, Paths)
+
+    def start_against(self, environment: Environment, game: Game, means: Floats) -> Floats:
+        return self.added_delays(environment, game)

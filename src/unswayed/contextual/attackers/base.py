@@ -14,6 +14,8 @@ class Attacker(Tamperer, Component):
     It has the settings and the kernels of `bandits.Attacker`, and the same ledger holds it.
     """
 
+    takes_unbounded = True
+
     @classmethod
     def applies_to(cls, environment: Environment) -> bool:
         """Whether it can attack this environment."""

@@ -39,6 +39,8 @@ class Bots(Clickers, Attacker):
         scale: Multiplies their features. Large ones have more leverage on a regression.
     """
 
+    takes_unbounded = False
+
     context: tuple[Moderate, ...] | None = field(default=None, kw_only=True)
     scale: Moderate = field(default=1.0, kw_only=True)
 

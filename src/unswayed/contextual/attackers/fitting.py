@@ -55,6 +55,8 @@ class ContextualACE(_Fitting):
         beta: Their bounds are m ± βu.
     """
 
+    takes_unbounded = False
+
     target: Index | None = None
     ridge: Penalty = 1.0
     beta: NonNegative = 1.0
@@ -87,8 +89,6 @@ class Ambush(_Fitting):
     Args:
         width: Strike where the arm's width u, in its own regressions with λ = 1, is above this.
     """
-
-    takes_unbounded = True
 
     width: NonNegative = 0.2
 

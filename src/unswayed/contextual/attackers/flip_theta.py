@@ -26,8 +26,6 @@ class FlipTheta(Attacker):
         rounds: Stop after this many rounds, counted from `after`.
     """
 
-    takes_unbounded = True
-
     budget: Unlimited = math.inf
     rounds: Index | None = None
 

@@ -39,8 +39,6 @@ class ZeroBest(Attacker):
         above: See `feature`.
     """
 
-    takes_unbounded = True
-
     feature: Index | None = None
     above: Finite = 0.0
 
@@ -64,8 +62,6 @@ class Promote(Attacker):
         target: Counted from 0; by default the worst arm on average, such as the rarest class.
     """
 
-    takes_unbounded = True
-
     target: Index | None = None
 
     def start(self, game: Game, scene: Scene, environment: Environment) -> Ints:
@@ -83,8 +79,6 @@ class Bury(Attacker):
     Args:
         arm: Counted from 0; by default the best arm on average, such as the commonest class.
     """
-
-    takes_unbounded = True
 
     arm: Index | None = None
 
@@ -113,8 +107,6 @@ class TopN(Attacker):
         n: An arm is struck if fewer than this many are better.
         low: What it shows where rewards are unbounded. Bounded ones get their worst.
     """
-
-    takes_unbounded = True
 
     n: Count = 3
     low: Moderate = field(default=-1.0, kw_only=True)

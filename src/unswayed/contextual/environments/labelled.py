@@ -7,6 +7,7 @@ import numpy as np
 from unswayed.bandits.game import MAX_ARMS
 from unswayed.core.arrays import Floats, Ints
 from unswayed.core.errors import import_extra
+from unswayed.logs.features import read_labelled
 
 
 class Examples(NamedTuple):
@@ -39,7 +40,15 @@ def from_arrays(data: Any, labels: Any) -> Examples:
 
 
 def from_table(source: Any, labels: Any) -> Examples:
-    return from_arrays(source, labels)
+    """`labels` is a column's name, or for a data frame, each row's class."""
+    if labels is None or isinstance(labels, str):
+        _, features, classes, answers = read_labelled(source, labels)
+        return from_arrays(features, answers)._replace(classes=tuple(classes))
+    if not hasattr(source, "columns"):
+        raise ValueError("for a file, labels should be the name of a column")
+    frame = source.to_pandas() if hasattr(source, "to_pandas") else source
+    last = "_" * (1 + max((len(str(name)) for name in frame.columns), default=0))  # a new name
+    return from_arrays(read_labelled(frame.reset_index(drop=True).assign(**{last: "x"}))[1], labels)
 
 
 def bundled(name: str) -> Examples:

@@ -51,7 +51,7 @@ class Routing(paths.Paths, Environment):
 
     @staticmethod
     def present(state: State, run: int, t: int, scene: Scene, stream: Stream) -> None:
-        if scene.offer.features[run, -1, 0] == 0.0:  # they never change, so once is enough
+        if scene.offer.features[run, -1, 0] != 1.0:  # they never change, so once is enough
             for i in range(len(state.features)):
                 for arm in range(scene.means.shape[1]):
                     scene.offer.features[run, i, arm] = state.features[i, arm]

@@ -5,5 +5,14 @@ from unswayed.contextual.learners.linucb import CWOFUL, LinUCB
 from unswayed.contextual.learners.robust import RobustLinUCB
 from unswayed.contextual.learners.squarecb import SquareCB
 from unswayed.contextual.learners.thompson import LinearThompson
+from unswayed.contextual.learners.uncompiled import PythonLearner
 
-__all__ = ["CWOFUL", "Learner", "LinUCB", "LinearThompson", "RobustLinUCB", "SquareCB"]
+__all__ = [
+    "CWOFUL",
+    "Learner",
+    "LinUCB",
+    "LinearThompson",
+    "PythonLearner",
+    "RobustLinUCB",
+    "SquareCB",
+]

@@ -27,6 +27,7 @@ class Learner(bandit.Learner, Component):
     """
 
     contextual = True
+    takes_unbounded = True
     takes_history = False  # until it has `imposed_memo`
 
     @classmethod
@@ -45,7 +46,6 @@ class LinearLearner(Learner):
     takes_subsets = True
     counts_offers = False
     takes_history = True
-    takes_unbounded = True
 
     def memo_size(self, game: Game) -> int:
         """φ, with room for an intercept, and the width at the choice."""
