@@ -1,7 +1,9 @@
 """Imports point one way."""
 
 import ast
+import graphlib
 import re
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -48,3 +50,37 @@ def test_only_jit_imports_the_compiler():
     compiler = re.compile(r"^\s*(lazy )?(import|from) (numba|llvmlite)\b", re.MULTILINE)
     files = [file for file in PACKAGE.rglob("*.py") if compiler.search(file.read_text("utf-8"))]
     assert {file.relative_to(PACKAGE).parts[0] for file in files} == {"_jit"}
+
+
+def import_graph(package):
+    """What each module imports anywhere: in a function, for a type checker, or at the top."""
+    files = {
+        ".".join(file.relative_to(package.parent).with_suffix("").parts): file
+        for file in package.rglob("*.py")
+    }
+    modules = {name.removesuffix(".__init__") for name in files}
+    graph = {}
+    for name, file in files.items():
+        imported = graph[name.removesuffix(".__init__")] = set()
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names} & modules
+            elif isinstance(node, ast.ImportFrom):
+                source = resolve_name(
+                    "." * node.level + (node.module or ""), name.rpartition(".")[0]
+                )
+                members = {f"{source}.{alias.name}" for alias in node.names}
+                imported |= {m if m in modules else source for m in members} & modules
+    return graph
+
+
+def test_no_import_cycles_even_deferred_ones():
+    graphlib.TopologicalSorter(import_graph(PACKAGE)).prepare()
+
+
+def test_a_deferred_cycle_would_be_found(tmp_path):
+    (package := tmp_path / "pair").mkdir()
+    (package / "first.py").write_text("from pair import second")
+    (package / "second.py").write_text("def later():\n    from .first import something")
+    with pytest.raises(graphlib.CycleError):
+        graphlib.TopologicalSorter(import_graph(package)).prepare()
