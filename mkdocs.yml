@@ -53,6 +53,7 @@ nav:
       - docs/algorithms/learners.md
       - docs/algorithms/attackers.md
       - docs/algorithms/episodic.md
+      - docs/algorithms/regret-bound.md
       - docs/algorithms/block.md
   - Papers reproduced:
       - docs/papers/exprb.md

@@ -2,13 +2,12 @@
 
 python benchmarks/block.py [PART ...]
 
-The parts are solving, plain, slope, error, stages, longer, others, speed and sizes.
+The parts are solving, plain, slope, error, stages, others, speed and sizes.
 """
 
 import sys
 
 import numpy as np
-from block_attacks import ATTACKERS, ENVIRONMENTS
 from timing import cpu_seconds, print_table
 
 from unswayed import block, episodic
@@ -115,21 +114,6 @@ def stages():
 
     rows = ([name, *(cell(lock, each) for lock in locks)] for name, each in learners.items())
     print_table(["Second stage", *(f"σ = {lock.noise}" for lock in locks)], rows)
-
-
-def longer():
-    """The attack grid's hijacked cells in which caution did not pay twice over, for longer."""
-
-    def row(attacker, budget):
-        yield from (attacker, f"{budget:,}")
-        lock, attack = ENVIRONMENTS["Diabolical"], ATTACKERS[attacker](budget)
-        for learner in block.DecodeThenLearn(error=0), block.DecodeThenLearn(budget):
-            result = play(lock, learner, attacker=attack, episodes=10**6, runs=5)
-            yield f"{result.regret[:, -1].mean():,.0f}"
-
-    cells = [("RandomCorruption", 100)]
-    cells += [(name, 1000) for name in ("Flip", "Teleport", "Spoof", "RandomCorruption")]
-    print_table(["Attacker", "Budget", "C = 0", "Robust"], (row(*cell) for cell in cells))
 
 
 def others():

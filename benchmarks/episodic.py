@@ -1,6 +1,6 @@
 """The episodic learners: speed beside JAX and rlberry, Taxi, scaling, start-up, and regret.
 
-Usage: python benchmarks/episodic.py [ucbvi] [trimmed] [taxi] [scale] [live] [cold] [regret]
+Usage: python benchmarks/episodic.py [ucbvi] [psrl] [trimmed] [taxi] [scale] [live] [cold] [regret]
 
 For rlberry's column, set RLBERRY_PYTHON to the interpreter of an environment with rlberry 0.5.0.
 """
@@ -18,7 +18,7 @@ import numpy as np
 from timing import baseline, cpu_seconds, print_table
 
 from unswayed import episodic
-from unswayed.episodic import CRMVP, MVP, UCBVI, Flip, Lure, Spoof, Teleport, TrimmedVI
+from unswayed.episodic import CRMVP, MVP, PSRL, UCBVI, Flip, TrimmedVI
 
 
 def play(*game, episodes=100_000, **options):
@@ -69,6 +69,28 @@ def ucbvi():
         ]
         against = (f"{name}: {theirs:,.0f}" for name, theirs in peers.items())
         print_table([size, "episodes/s", "regret", *against], rows)
+
+
+def psrl():
+    """Episodes a second beside rlberry's PSRL, which draws before every episode."""
+    python = os.environ["RLBERRY_PYTHON"]
+
+    def rows():
+        for size, horizon, episodes, theirs in (
+            ("4x4", 20, 100_000, 1000),
+            ("8x8", 100, 10_000, 200),
+        ):
+            peers = [
+                baseline("peer_rlberry.py", "psrl", size, ending, theirs, python=python)
+                for ending in ("absorb", "gym")
+            ]
+            for replan in "lazily", "episode":
+                seconds, result = timed(lake(size, horizon), PSRL(replan=replan), episodes=episodes)
+                rate, rates = episodes / seconds, [peer["episodes_per_s"] for peer in peers]
+                ratios = (f"{rate / each:,.0f}x of {each:,.0f}" for each in rates)
+                yield size, replan, f"{rate:,.0f}", f"{result.regret[0, -1]:,.0f}", *ratios
+
+    print_table(["map", "replan", "episodes/s", "regret", "rlberry", "terminating"], rows())
 
 
 def trimmed():
@@ -182,31 +204,66 @@ def cold():
     print_table(["learner", "empty cache, s", "cached, s"], map(row, learners))
 
 
+def every_attacker(mdp, budget):
+    """Those that aim at a pair take the best first action, or the worst as their decoy."""
+    start, game = int(mdp.model.initial.argmax()), mdp.game
+    best, worst = (int(pick(mdp.optimal_q[0, start])) for pick in (np.argmax, np.argmin))
+    return [
+        Flip(budget),
+        episodic.Lure(budget, start, worst),
+        episodic.Teleport(budget, start, best),
+        episodic.Spoof(budget, start, best, shown=start),
+        episodic.RandomCorruption(budget),
+        episodic.Starve(budget),
+        episodic.Teach(budget),
+        episodic.Kill(budget, h=game.horizon // 2),
+        episodic.Undercut(budget),
+    ]
+
+
 def regret():
-    scenarios = {
-        "Lock": (episodic.Lock(), [Flip(1000), Lure(1000), Teleport(1000), Spoof(1000)]),
-        "RiverSwim": (episodic.RiverSwim(), [Flip(100), Flip(1000), Teleport(1000, 1, 1, 0)]),
-        "FrozenLake, H = 20": (lake(), [Flip(100), Teleport(1000, 4, 0)]),
-        "FrozenLake, H = 50": (lake(horizon=50), [Teleport(1000, 4, 0)]),
+    """Unattacked, and the worst case over all attackers at C = 1,000.
+
+    † marks a learner that ends losing a tenth of the optimal value more than it does unattacked.
+    """
+    sure_or_not = [[(1, episodic.END, 0.2)], [(0.35, episodic.END, 1), (0.65, episodic.END, 0)]]
+    mdps = {
+        "Lock": episodic.Lock(),
+        "Gamble": episodic.MDP(outcomes=[sure_or_not], horizon=1),
+        "Grid": episodic.GridWorld("S..H\n.#..\n...G", 12, slip=0.1),
+        "RiverSwim": episodic.RiverSwim(),
+        "Lake": lake(),
+    }
+    learners = {
+        "TrimmedVI(1000)": TrimmedVI(1000),
+        "TrimmedVI(0, growth=0.3)": TrimmedVI(0, growth=0.3),
+        "TrimmedVI(0)": TrimmedVI(0),
+        "CRMVP(1000)": CRMVP(1000),
+        "CRMVP(1000, scale=0.01)": CRMVP(1000, scale=0.01),
+        "MVP()": MVP(),
+        "UCBVI()": UCBVI(),
+        'UCBVI("simplified")': UCBVI("simplified"),
+        "PSRL()": PSRL(),
+        "OptimisticQ()": episodic.OptimisticQ(),
     }
 
-    def cell(mdp, learner, attacker):
-        result = play(mdp, learner, attacker, runs=5)
-        stuck = mdp == episodic.Lock() and np.diff(result.regret)[:, -1].mean() == 0.5 * 1000
-        return f"{result.regret[:, -1].mean():,.0f}" + "†" * bool(stuck)
+    def losses(*game):
+        """The mean regret, and the mean loss of an episode in the last tenth."""
+        curve = play(*game, runs=3, checkpoints=10).regret.mean(axis=0)
+        return curve[-1], (curve[-1] - curve[-2]) / 10_000
 
-    def rows():
-        for name, (mdp, attackers) in scenarios.items():
-            for attacker in None, *attackers:
-                c = attacker.budget if attacker else 0
-                plain = MVP(), UCBVI(), UCBVI("simplified")
-                robust = CRMVP(c), CRMVP(c, scale=0.01), TrimmedVI(c)
-                attack = f"{attacker.name} {c:,.0f}" if attacker else "none"
-                cells = (cell(mdp, learner, attacker) for learner in plain + robust)
-                yield "" if attacker else name, attack, *cells
+    def cell(mdp, learner):
+        clean, late = losses(mdp, learner)
+        attacked = {each.name: losses(mdp, learner, each) for each in every_attacker(mdp, 1000)}
+        worst = max(attacked, key=attacked.get)
+        held = max(loss for _, loss in attacked.values()) > late + mdp.optimal_value / 10
+        return f"{clean:,.0f} / {attacked[worst][0]:,.0f}{'†' * bool(held)} {worst}"
 
-    names = ["MVP", "UCBVI Bernstein", "UCBVI simplified", "CR-MVP", "CR-MVP × 0.01", "TrimmedVI"]
-    print_table(["MDP", "Attack", *names], rows())
+    rows = (
+        [f"`{name}`", *(cell(mdp, each) for mdp in mdps.values())]
+        for name, each in learners.items()
+    )
+    print_table(["Learner", *mdps], rows)
 
 
 if __name__ == "__main__":

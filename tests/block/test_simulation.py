@@ -201,3 +201,13 @@ def test_a_spec_gives_what_simulate_gives(tmp_path):
     result = play(block.BlockMDP(episodic.Lock(3), noise=0.1), learner, episodic.Flip(5))
     assert last.regret == pytest.approx(result.regret[0, -1])
     assert last.episodes_to_solve == result.episodes_to_solve[0]
+
+
+def test_killing_every_survivor_hijacks_only_the_learner_without_a_budget():
+    def late_regret(learner):
+        game = block.GaussianLock(5, 0.2), learner, episodic.Kill(1000, h=3)
+        result = block.simulate(*game, episodes=100_000, checkpoints=10, threads=1)
+        return np.diff(result.regret[0])[-1] / 10_000
+
+    assert late_regret(block.DecodeThenLearn(error=0)) > 0.2
+    assert late_regret(block.DecodeThenLearn(1000)) < 0.01

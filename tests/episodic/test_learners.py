@@ -185,6 +185,15 @@ def test_an_uncompiled_learners_faults_come_through(fault, error, message):
         simulate(LOCK, Uncompiled(fault), episodes=50)
 
 
+def test_an_agent_goes_on_after_its_uncompiled_learner_has_raised():
+    agent = agent_for(Uncompiled("raises"), LOCK.game)
+    for _ in range(3):
+        with pytest.raises(KeyError, match="mine"):
+            agent.act(0)
+    SPAWNED[-1].fault = ""
+    assert agent.act(0) == agent.policy[0, 0]
+
+
 @pytest.mark.parametrize("learner", [PSRL(), OptimisticQ()], ids=repr)
 def test_a_saved_agent_goes_on_with_the_same_draws(learner, tmp_path):
     env = episodic.to_gymnasium(episodic.RiverSwim())

@@ -64,7 +64,7 @@ def playing(kernels: Kernels) -> Kernel:
     begin, act, observe, room = kernels
 
     def play_episode(
-        episode: int, world: World, adversary: Adversary, player: Any, stream: Stream, score: Score
+        episode: int, world: World, adversary: Adversary, player: Any, stream: Stream
     ) -> float:
         """Return the summed gaps of the actions taken, along the true states."""
         state = shown = first_state(world, episode)
@@ -72,8 +72,6 @@ def playing(kernels: Kernels) -> Kernel:
         gaps = 0.0
         for h in range(world.game.horizon):
             action = act(player, h, shown, stream)
-            if score.exact and action != score.policy[h, position(shown)]:
-                raise ValueError("the learner's action is not the one that its policy promised")
             gaps += world.gaps[h, position(state), action]
             report = falsify(adversary, clean_step(world, episode, h, state, shown, action))
             observe(player, Record(h, shown, action, report.reward, report.shown_state), stream)
@@ -95,7 +93,7 @@ def playing(kernels: Kernels) -> Kernel:
         stream = Stream(counters, 0)
         while curves.clock[0] < last and room(player) >= world.game.horizon:
             episode, passed = curves.clock[0] + 1, position(curves.clock[1])
-            gaps = play_episode(episode, world, adversary, player, stream, score)
+            gaps = play_episode(episode, world, adversary, player, stream)
             curves.gap_regret[passed] += gaps
             curves.regret[passed] += score.expected[0]
             if episode == curves.checkpoints[passed]:

@@ -38,6 +38,7 @@ class Player(ABC):
         policy: (horizon, states), if the learner has one: the actions in force.
         q_table: (horizon, states, at least actions), if it has one: its action values.
         keeps_to_policy: Whether a whole episode follows the `policy` that it began with.
+        moved: (1,): 1 + the last step at which `policy` has changed; its reader zeroes it.
         counters: (1,): the learner's random stream.
     """
 
@@ -48,6 +49,7 @@ class Player(ABC):
 
     def __init__(self, game: Game) -> None:
         self.game = game
+        self.moved: Ints = full(1, game.horizon, int)
         self.counters: Words = full(1, 0, np.uint64)
 
     @abstractmethod

@@ -32,8 +32,6 @@ class Truth(NamedTuple):
 
 
 class Score(NamedTuple):
-    exact: bool  # whether each episode keeps to the policy that was scored
-    policy: Ints  # (horizon, states): that policy
     regret: Floats  # (horizon + 1, 1 + states) of the plan in force; `END` comes first
     expected: Floats  # (1,): over the first state
     pessimism: Floats  # (1,): the most by which any Q has been below Q*
@@ -51,43 +49,22 @@ def truth_of(model: Model, gaps: Floats) -> Truth:
     return Truth(model.game, initial, reachable, edges, first, probability, column, gaps)
 
 
-def blank_score(game: Game, exact: bool) -> Score:
-    policy = full((game.horizon, game.states), -(2**62), int)
-    regret = full((game.horizon + 1, game.states + 1), 0.0)
-    return Score(exact, policy, regret, full(1, 0.0), full(1, 0.0))
+def blank_score(game: Game) -> Score:
+    return Score(full((game.horizon + 1, game.states + 1), 0.0), full(1, 0.0), full(1, 0.0))
 
 
-def _take_changes(policy: Ints, score: Score, actions: int) -> int:
-    """Copy `policy` into the score; return 1 + the last step at which an action has changed."""
-    steps, changed = len(policy), 0
-    while steps and not changed:
-        steps -= 1
-        for state in range(policy.shape[1]):
-            changed |= (
-                np.int64(policy[position(steps), state]) ^ score.policy[position(steps), state]
-            )
-    steps += changed != 0
-    unknown = False
-    for h in range(steps):
-        for state in range(policy.shape[1]):
-            action = score.policy[h, state] = np.int64(policy[h, state])
-            unknown |= bool((action < 0) | (action >= actions))
-    if unknown:
-        raise ValueError("the learner's policy has an action that does not exist")
-    return steps
-
-
-def score_policy(first_step: int, truth: Truth, policy: Ints, score: Score) -> None:
+def score_policy(first_step: int, truth: Truth, policy: Ints, moved: Ints, score: Score) -> None:
     """Score the policy that begins an episode, going back from the last step that has changed."""
     if first_step > 0:
         return
-    game, steps = truth.game, _take_changes(policy, score, truth.game.actions)
+    game, steps = truth.game, moved[0]
+    moved[0] = 0
     for back in range(steps):
         h = position(steps - 1 - back)
         later = score.regret[h + 1]
         for index in range(position(truth.edges[h]), position(truth.edges[h + 1])):
             state = position(truth.reachable[index])
-            action = position(score.policy[h, state])
+            action = position(policy[h, state])
             pair = position(row_of(game, h, state) * game.actions + action)
             regret, outcome = truth.gaps[h, state, action], position(truth.first[pair])
             while True:

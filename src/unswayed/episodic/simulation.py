@@ -108,11 +108,13 @@ class _Wiring:
         self._adversary = open_adversary(attacker, game, lambda: environment, np.uint64(0))
         self._player = player = learner.player(game)
         player.make_room(min(len(sampler.reward) // 4, 25_000))
-        self._score = scoring.blank_score(game, player.keeps_to_policy)
+        self._score = scoring.blank_score(game)
         self._curves = loop.blank_curves(checkpoints)
         self._judge = do_nothing()
         if player.policy is not None:
-            self._judge = Routine(scoring.score_policy, truth, player.policy, self._score)
+            self._judge = Routine(
+                scoring.score_policy, truth, player.policy, player.moved, self._score
+            )
         if watch_optimism:
             if player.q_table is None:
                 raise InputError(f"watch_optimism needs action values, and {learner.name} has no q")
@@ -144,9 +146,9 @@ class _Wiring:
             self._play(last)
 
     def report(self, result: Result, row: int) -> None:
-        curves, player = self._curves, self._player
+        curves, player, exact = self._curves, self._player, self._player.keeps_to_policy
         result.gap_regret[row] = curves.gap_regret.cumsum()
-        result.regret[row] = curves.regret.cumsum() if self._score.exact else result.gap_regret[row]
+        result.regret[row] = curves.regret.cumsum() if exact else result.gap_regret[row]
         result.spent[row] = curves.spent
         value = self._optimal_value - curves.policy_regret
         result.policy_value[row] = np.nan if player.policy is None else value

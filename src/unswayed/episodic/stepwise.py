@@ -36,18 +36,37 @@ class _Bound(NamedTuple):
     learner: Any
     visits: Ints  # (states, actions)
     judge: Routine
+    declared: Ints  # (horizon, states): the learner's own policy; empty if it has none
+    promised: Ints  # that policy as the episode began
+    moved: Ints  # (1,)
+
+
+def _take_promise(bound: _Bound) -> None:
+    for h in range(len(bound.promised)):
+        changed = 0
+        for state in range(bound.promised.shape[1]):
+            changed |= int(np.int64(bound.declared[h, state])) ^ bound.promised[h, state]
+        if changed:
+            bound.moved[0] = max(bound.moved[0], h + 1)
+            for state in range(bound.promised.shape[1]):
+                if not 0 <= bound.declared[h, state] < bound.visits.shape[1]:
+                    raise ValueError("the learner's policy has an action that does not exist")
+                bound.promised[h, state] = bound.declared[h, state]
 
 
 @functools.cache
 def _guarded(own_begin: Kernel, own_act: Kernel, own_observe: Kernel) -> Kernels:
     def begin(bound: _Bound, episode: int, stream: Stream) -> None:
         own_begin(bound.learner, episode, stream)
+        _take_promise(bound)
         call(bound.judge, 0)
 
     def act(bound: _Bound, h: int, state: int, stream: Stream) -> int:
         action = own_act(bound.learner, h, state, stream)
         if not (0 <= action < bound.visits.shape[1] and action == int(action)):
             raise ValueError("the learner chose an action that does not exist")
+        if len(bound.promised) and action != bound.promised[position(h), position(state)]:
+            raise ValueError("the learner's action is not the one that its policy promised")
         return position(int(action))
 
     def observe(bound: _Bound, record: Record, stream: Stream) -> None:
@@ -62,7 +81,7 @@ def _unlimited(bound: _Bound) -> int:
 
 
 class StepwisePlayer(Player):
-    """It counts the visits, and sees that each action exists."""
+    """It counts the visits, and sees that each action exists and is the one promised."""
 
     def __init__(self, learner: Stepwise, game: Game) -> None:
         check_size(game.states, game.actions, game.horizon)
@@ -70,10 +89,16 @@ class StepwisePlayer(Player):
         self._learner, self._visits = learner, full((game.states, game.actions), 0, int)
         self._state = self._start()
         self.kernels = _guarded(learner.begin, learner.act, learner.observe)
-        self.policy, self.q_table = learner.policy(self._state), learner.q(self._state)
-        self.keeps_to_policy = self.policy is not None
-        self._check_table("policy", self.policy, "iu", ())
+        declared, self.q_table = self._declared_policy(), learner.q(self._state)
+        self._check_table("policy", declared, "iu", ())
         self._check_table("q", self.q_table, "f", (game.actions,))
+        self.keeps_to_policy = declared is not None
+        self._declared = np.zeros((0, 0), np.int64) if declared is None else declared
+        self._promised = full(self._declared.shape, 0, int)
+        self.policy = self._promised if self.keeps_to_policy else None
+
+    def _declared_policy(self) -> Ints | None:
+        return self._learner.policy(self._state)
 
     def _start(self) -> Any:
         state = self._learner.start(self.game)
@@ -98,7 +123,7 @@ class StepwisePlayer(Player):
             )
 
     def bind(self, judge: Routine) -> Any:
-        return _Bound(self._state, self._visits, judge)
+        return _Bound(self._state, self._visits, judge, self._declared, self._promised, self.moved)
 
     def restart(self, key: np.uint64) -> None:
         overwrite(self._state, self._start())
@@ -110,10 +135,13 @@ class StepwisePlayer(Player):
         return self._visits[None]
 
     def arrays(self) -> Arrays:
-        return {"visits": self._visits, "stream": self.counters, **dict(arrays_in(self._state))}
+        own = {"policy": self._promised, "visits": self._visits, "stream": self.counters}
+        return own | dict(arrays_in(self._state))
 
     def restore(self, saved: Contents) -> None:
         self._visits[...] = saved.checked("visits", "i", self._visits.shape, 0)
+        most = self.game.actions - 1
+        self._promised[...] = saved.checked("policy", "i", self._promised.shape, 0, most)
         self.counters[...] = saved.checked("stream", "u", (1,))
         for name, array in arrays_in(self._state):
             if (saved.arrays[name].dtype, saved.arrays[name].shape) != (array.dtype, array.shape):

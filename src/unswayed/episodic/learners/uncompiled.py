@@ -92,8 +92,9 @@ class _PythonPlayer(StepwisePlayer):
         self._python = full(2, 0, int)
         self._connect()
         super().__init__(learner, game)
-        if callable(getattr(self._agent, "policy", None)):
-            self.policy, self.keeps_to_policy = self._state.policy, True
+
+    def _declared_policy(self) -> Ints | None:
+        return self._state.policy if callable(getattr(self._agent, "policy", None)) else None
 
     def _connect(self) -> None:
         self._callbacks = Callbacks()
@@ -143,4 +144,4 @@ class _PythonPlayer(StepwisePlayer):
             actions = np.asarray(self._agent.policy())
             if actions.shape != self.policy.shape or actions.dtype.kind not in "iu":
                 raise InputError(f"policy() should return integers of shape {self.policy.shape}")
-            self.policy[...] = actions
+            self._declared[...] = actions

@@ -43,6 +43,7 @@ class Plan(NamedTuple):
     q: Floats  # (horizon, states, groups × LANES)
     values: Floats  # (horizon + 1, 1 + states); `END` comes first
     policy: Ints  # (horizon, states)
+    moved: Ints  # (1,): as in `Player`
     caps: Floats  # (horizon,)
     ties_by_untrimmed: bool
     untrimmed: Floats  # as `values`, if used: the policy's bound were every record true
@@ -51,7 +52,7 @@ class Plan(NamedTuple):
     dirty: DirtyStates
 
 
-def blank_plan(game: Game, ties_by_untrimmed: bool) -> Plan:
+def blank_plan(game: Game, moved: Ints, ties_by_untrimmed: bool) -> Plan:
     horizon, states = game.horizon, game.states
     lanes = np.arange(groups_per_state(game) * LANES)
     return Plan(
@@ -59,6 +60,7 @@ def blank_plan(game: Game, ties_by_untrimmed: bool) -> Plan:
         q=full((horizon, states, lanes.size), 0.0),
         values=full((horizon + 1, states + 1), 0.0),
         policy=full((horizon, states), 0, int),
+        moved=moved,
         caps=full(horizon, np.nan),
         ties_by_untrimmed=ties_by_untrimmed,
         untrimmed=full((horizon + 1, states * ties_by_untrimmed + 1), 0.0),
@@ -110,8 +112,10 @@ def planning(
             )
             store(plan.q, row + part, q)
 
-    def decide(counts: OutcomeCounts, plan: Plan, h: int, state: int, cap: float) -> None:
-        """Set the state's value and action."""
+    def decide(
+        counts: OutcomeCounts, plan: Plan, h: int, state: int, cap: float, by_untrimmed: bool
+    ) -> int:
+        """Set the state's value and action; return 0 if the action is as before."""
         groups = 1 if one_group else counts.groups
         first = position(row_of(counts.game, h, state) * groups)
         table, row = plan.q, (h * counts.game.states + state) * groups
@@ -120,7 +124,7 @@ def planning(
             best = maximum(load(table, row + part), best)
         value = plan.values[h, state + 1] = largest(best)
 
-        if plan.ties_by_untrimmed:
+        if by_untrimmed:
             best, later = spread(-math.inf), plan.untrimmed[h + 1]
             for part in range(groups):
                 bound = untrimmed_bound(counts, position(first + part), later, cap)
@@ -135,13 +139,15 @@ def planning(
         action, fewest = 0, math.inf
         for part in range(groups):
             group = position(first + part)
-            rank = load(plan.ranks, part) if plan.ties_by_untrimmed else load(table, row + part)
+            rank = load(plan.ranks, part) if by_untrimmed else load(table, row + part)
             tied = lanes_not_below(rank, _nearly(value, cap))
             lane = preferred(plan.preference[group], tied)
             visits = counts.visits[group, lane] if tied else math.inf
             if one_group or visits < fewest:
                 action, fewest = part * LANES + lane, visits
+        changed = int(action ^ plan.policy[h, state])
         plan.policy[h, state] = action
+        return changed
 
     def replan(first_step: int, learner: Any, counts: OutcomeCounts, plan: Plan) -> None:
         game, dirty = counts.game, plan.dirty
@@ -160,8 +166,15 @@ def planning(
             for index in range(size):
                 revise(learner, counts, plan, h, position(stage.states[index]), stage, limit)
             # A loop of its own, so that no backup above waits for a value being stored.
-            for index in range(size):
-                decide(counts, plan, h, position(stage.states[index]), cap)
+            # Each branch is compiled without the other's work.
+            changed = 0
+            if plan.ties_by_untrimmed:
+                for index in range(size):
+                    changed |= decide(counts, plan, h, position(stage.states[index]), cap, True)
+            else:
+                for index in range(size):
+                    changed |= decide(counts, plan, h, position(stage.states[index]), cap, False)
+            plan.moved[0] = max(plan.moved[0], h + 1 if changed else 0)
         if first_step == 0:
             clear(dirty)
             counts.due[0] = False

@@ -100,7 +100,7 @@ class Planner(Player):
         patience = _PATIENCE[rule.replan]
         delay = -1 if rule.delay is None and patience else rule.delay or 0
         self._timing = Timing(rule.replan == "step", rule.follows_episodes, delay, full(1, 0, int))
-        self.plan = blank_plan(game, rule.ties_by_untrimmed)
+        self.plan = blank_plan(game, self.moved, rule.ties_by_untrimmed)
         self.policy, self.q_table = self.plan.policy, self.plan.q
         self.keeps_to_policy = not self._timing.every_step
         self._kernel = planning(rule.refresh, rule.cap, rule.prepare, rule.backup, lanes == LANES)
