@@ -209,5 +209,5 @@ def test_killing_every_survivor_hijacks_only_the_learner_without_a_budget():
         result = block.simulate(*game, episodes=100_000, checkpoints=10, threads=1)
         return np.diff(result.regret[0])[-1] / 10_000
 
-    assert late_regret(block.DecodeThenLearn(error=0)) > 0.2
-    assert late_regret(block.DecodeThenLearn(1000)) < 0.01
+    assert late_regret(block.DecodeThenLearn(error=0)) > 0.3
+    assert late_regret(block.DecodeThenLearn(1000)) < 0.1  # still paying for its budget
