@@ -226,8 +226,10 @@ def test_any_learner_can_be_a_block_mdps_second_stage():
 
 
 def test_the_short_form_is_an_optimistic_learner():
-    class Short(episodic.Learner):
+    class Base(episodic.Learner):
         start, refresh = episodic.MVP.start, staticmethod(episodic.MVP.refresh)
+
+    class Short(Base):
         cap, backup = staticmethod(episodic.MVP.cap), staticmethod(episodic.MVP.backup)
         delta: float = 0.05
         scale: float = 1.0

@@ -10,6 +10,7 @@ from unswayed.block.environments import (
     GaussianLock,
 )
 from unswayed.block.learner import DecodeThenLearn, Learner
+from unswayed.block.live import to_gymnasium
 from unswayed.block.result import Confusion, Failure, Result
 from unswayed.block.simulation import simulate
 from unswayed.episodic.attackers import Attacker
@@ -29,4 +30,5 @@ __all__ = [
     "Learner",
     "Result",
     "simulate",
+    "to_gymnasium",
 ]

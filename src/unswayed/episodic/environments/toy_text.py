@@ -144,6 +144,7 @@ class _Reframed(Environment):
             raise InputError(f"the horizon is {self.horizon}, but episodes end at {game.horizon}")
         pairs = layers(game._replace(horizon=self.horizon)) * game.states * game.actions
         pair = np.repeat(np.arange(pairs), np.diff(first[: pairs + 1]))
+        declared = game.return_bound if self.horizon == game.horizon else None
         return tabulate(
             Outcomes(pair, *(column[: len(pair)] for column in columns)),
             states=game.states,
@@ -152,8 +153,7 @@ class _Reframed(Environment):
             initial=initial,
             stationary=game.stationary,
             reward_range=self.reward_range or (game.lowest, game.highest),
-            return_bound=self.return_bound
-            or (game.return_bound if self.horizon == game.horizon else None),
+            return_bound=declared if self.return_bound is None else self.return_bound,
         )
 
 

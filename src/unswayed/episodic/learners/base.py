@@ -33,8 +33,8 @@ class Learner(Component):
     """
 
     def __init_subclass__(cls) -> None:
-        if cls.__bases__ == (Learner,) and "act" not in vars(cls) and "backup" in vars(cls):
-            cls.__bases__ = (OptimisticLearner,)
+        if hasattr(cls, "backup") and cls.act is Learner.act:
+            cls.__bases__ = (*(b for b in cls.__bases__ if b is not Learner), OptimisticLearner)
         super().__init_subclass__()
 
     @abstractmethod

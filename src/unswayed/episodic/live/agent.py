@@ -1,6 +1,5 @@
 """A learner that plays a live environment one step at a time, on the simulator's own kernels."""
 
-import functools
 import os
 import secrets
 from typing import Any, Self
@@ -8,38 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from unswayed._jit.routine import Routine
-from unswayed.core.arrays import Floats, Ints, Words, full
+from unswayed.core.arrays import Floats, Ints, full
 from unswayed.core.errors import InputError
-from unswayed.core.streams import Role, Stream, stream_keys
+from unswayed.core.streams import Role, stream_keys
 from unswayed.core.validation import check_count, check_seed
 from unswayed.episodic.environments.toy_text import has_steps_of_its_own, step_limit
-from unswayed.episodic.game import END, Game, Record
+from unswayed.episodic.game import END, Game
 from unswayed.episodic.learners.base import Learner
 from unswayed.episodic.live.describing import checked_reward, declared_game, table_of
 from unswayed.episodic.live.saved import SAVED_AGENT, Header
-from unswayed.episodic.player import Kernel, Kernels, do_nothing
+from unswayed.episodic.live.stepping import ACTION, NEW_EPISODE, NEXT_STATE, ROOM, STATE, stepping
+from unswayed.episodic.player import do_nothing
 from unswayed.episodic.spaces import Numbering
 from unswayed.storage.archive import Arrays
-
-_STATE, _ACTION, _NEXT_STATE, _ROOM, _NEW_EPISODE = range(5)
-
-
-@functools.cache
-def _stepping(kernels: Kernels) -> tuple[Kernel, Kernel]:
-    """A player's kernels, as routines that read and write the array `step`."""
-    begin, own_act, own_observe, room = kernels
-
-    def act(h: int, player: Any, counters: Words, step: Ints) -> None:
-        if step[_NEW_EPISODE]:
-            begin(player, step[_NEW_EPISODE], Stream(counters, 0))
-        step[_ACTION] = own_act(player, h, step[_STATE], Stream(counters, 0))
-
-    def observe(h: int, player: Any, counters: Words, step: Ints, reward: Floats) -> None:
-        record = Record(h, step[_STATE], step[_ACTION], reward[0], step[_NEXT_STATE])
-        own_observe(player, record, Stream(counters, 0))
-        step[_ROOM] = room(player)
-
-    return act, observe
 
 
 class Agent:
@@ -136,11 +116,11 @@ class Agent:
     def _bind(self) -> None:
         player = self._player
         player.make_room(1)
-        act, observe = _stepping(player.kernels)
+        act, observe = stepping(player.kernels)
         bound = player.bind(do_nothing()), player.counters, self._step
         self._act = player.runner(Routine(act, *bound))
         self._observe = player.runner(Routine(observe, *bound, self._reward))
-        self._step[_ROOM] = 1
+        self._step[ROOM] = 1
 
     def act(self, state: Any) -> Any:
         """The action to take in `state`. Asking again before `observe` repeats the answer."""
@@ -152,9 +132,9 @@ class Agent:
             )
         if self._pending is None or self._pending[0] != number:
             begins = self._h == 0 and self._pending is None
-            self._step[_STATE], self._step[_NEW_EPISODE] = number, begins * (self._episodes + 1)
+            self._step[STATE], self._step[NEW_EPISODE] = number, begins * (self._episodes + 1)
             self._act(self._h)
-            self._pending = number, self._step.item(_ACTION)
+            self._pending = number, self._step.item(ACTION)
         return self._actions.element(self._pending[1])
 
     def observe(
@@ -173,9 +153,9 @@ class Agent:
         if type(reward) is not float or not game.lowest <= reward <= game.highest:
             named = self._states.element(state), self._actions.element(action)
             reward = checked_reward(reward, game, self._clip, *named)
-        if step.item(_ROOM) == 0:
+        if step.item(ROOM) == 0:
             self._bind()
-        step[_STATE], step[_ACTION], step[_NEXT_STATE] = state, action, number
+        step[STATE], step[ACTION], step[NEXT_STATE] = state, action, number
         self._reward[0] = reward
         self._observe(self._h)
         self._h, self._expected, self._pending = self._h + 1, number, None
