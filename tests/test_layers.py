@@ -25,7 +25,8 @@ BENEATH = {
     "experiments": GROUND | {"bandits", "episodic", "block"},
     "report": GROUND | {"experiments"},
     "audit": GROUND | {"bandits", "online", "report"},
-    "cli": GROUND | {"experiments", "report", "audit"},
+    "offpolicy": GROUND | {"online", "report"},
+    "cli": GROUND | {"offpolicy", "experiments", "report", "audit"},
 }
 
 

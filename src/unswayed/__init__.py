@@ -7,7 +7,7 @@ from unswayed._version import __version__ as __version__
 from unswayed.core.errors import InputError
 
 if TYPE_CHECKING:
-    from unswayed import audit, bandits, block, contextual, episodic, experiments, online
+    from unswayed import audit, bandits, block, contextual, episodic, experiments, offpolicy, online
     from unswayed.online import Decision, Policy
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "contextual",
     "episodic",
     "experiments",
+    "offpolicy",
     "online",
 ]
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from unswayed._version import __version__
-from unswayed.cli import audit, catalogue, experiments
+from unswayed.cli import audit, catalogue, evaluate, experiments
 from unswayed.core.errors import InputError
 from unswayed.report.text import printable
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(audit.audit)
+app.command()(evaluate.evaluate)
 app.command()(experiments.reproduce)
 app.command()(experiments.run)
 app.command()(experiments.report)

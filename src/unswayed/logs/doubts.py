@@ -210,7 +210,7 @@ def _reason_to_part(draft: Draft, name: str, groups: Labels, arms: Labels) -> st
     is_the_arm = not has_rivals.any() and np.count_nonzero(trials, axis=0).max() == 1
     if is_named and not is_the_arm and trials.any(axis=1).sum() > 1:
         return several
-    if "group" in draft.roles or has_rivals.sum() < 2:
+    if "group" in draft.roles or draft.is_pooled or has_rivals.sum() < 2:
         return ""
     reward = draft.kept(draft.reward)
     sums = tally(reward)

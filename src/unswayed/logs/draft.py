@@ -25,6 +25,7 @@ class Draft:
         questions: What only the user can settle. They are all asked in one error.
         keep: (rows,) which rows are decisions to use.
         reward: (rows,) each row's reward, or the sum of `count` of them.
+        is_pooled: Only a column that is named as the experiment is asked about.
         filters: The columns that `--where` tests.
         events: With a column of kinds of event: the rows that are decisions, or None if all are,
             and the kinds that are rewards.
@@ -38,6 +39,7 @@ class Draft:
     keep: Mask = field(init=False)
     reward: Floats = field(init=False)
     count: Floats | None = None
+    is_pooled: bool = False
     delay: float | None = None
     filters: set[int] = field(default_factory=set)
     events: tuple[Mask | None, list[str]] = field(init=False)

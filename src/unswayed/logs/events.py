@@ -1,7 +1,7 @@
 """Read a log with a row for each event, or with totals for each arm, into typed rows."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -29,21 +29,14 @@ class Fault(NamedTuple):
     complaint: str
 
 
-def read_events(draft: Draft, by: str | None, numbers: Mapping[str, str]) -> Rows:
-    """The rows of a log whose given roles are in `draft`.
-
-    Args:
-        by: The column that tells experiments apart.
-        numbers: Further columns of numbers to read, under the flags that named them.
-    """
+def read_events(draft: Draft, by: str | None) -> Rows:
+    """The rows of a log whose given roles are in `draft`; `by` tells its experiments apart."""
     table = draft.table
-    wanted = {flag: draft.find(name, flag) for flag, name in numbers.items()}
-    draft.extras |= {column: flag for flag, column in wanted.items()}
     if by:
         draft.roles["group"] = draft.find(by, "--by")
     try:
         filtered = _select(draft)
-        faults = _examine(draft, list(wanted.values()))
+        faults = _examine(draft)
     except InputError:
         if not draft.questions:  # a guessed role may be the cause
             raise
@@ -58,7 +51,7 @@ def read_events(draft: Draft, by: str | None, numbers: Mapping[str, str]) -> Row
     if not draft.keep.any():
         reason = " that meet --where" * bool(filtered)
         raise InputError(" ".join([f"{table.name} has no usable rows{reason}.", *table.notes]))
-    return _rows(draft, wanted, filtered)
+    return _rows(draft, filtered)
 
 
 def _select(draft: Draft) -> int:
@@ -66,7 +59,12 @@ def _select(draft: Draft) -> int:
     conditions = [_condition(draft, text) for text in draft.options.where]
     wanted: list[tuple[Form, int]] = [("labels", column) for column, _, _ in conditions]
     wanted += [("numbers", c) for c, flag in draft.extras.items() if flag != "--ignore"]
-    wanted += [("labels", draft.roles["group"])] if "group" in draft.roles else []
+    forms: dict[str, Form] = {
+        "group": "labels",
+        "target_arm": "labels",
+        "target_probability": "numbers",
+    }
+    wanted += [(form, draft.roles[role]) for role, form in forms.items() if role in draft.roles]
     roles.preload(draft, wanted)
     draft.keep = np.ones(draft.cells.rows, bool)
     if not draft.cells.rows:
@@ -146,13 +144,13 @@ def _leave_out_open_decisions(draft: Draft, is_absent: Mask) -> None:
                 draft.roles["status"] = column
 
 
-def _examine(draft: Draft, numeric: list[int]) -> list[Fault]:
+def _examine(draft: Draft) -> list[Fault]:
     """Set aside totals and unusable rows, and raise doubts about the unused columns."""
     if not draft.keep.any():
         return []
     if draft.count is not None and "reward" in draft.roles:
         totals.to_sums(draft, draft.count)
-    faults = _set_aside(draft, _checks(draft, numeric, totals.drop_totals(draft)))
+    faults = _set_aside(draft, _checks(draft, totals.drop_totals(draft)))
     if not draft.keep.any():
         return faults
     if draft.count is None and "event" not in draft.roles:
@@ -166,7 +164,7 @@ def _examine(draft: Draft, numeric: list[int]) -> list[Fault]:
     return faults
 
 
-def _checks(draft: Draft, numeric: list[int], claimed: Mask) -> Iterator[tuple[Mask, int, str]]:
+def _checks(draft: Draft, claimed: Mask) -> Iterator[tuple[Mask, int, str]]:
     """What makes a row unusable."""
     cells, found, options, reward = draft.cells, draft.roles, draft.options, draft.reward
     source = found.get("reward", found.get("event", 0))
@@ -202,7 +200,12 @@ def _checks(draft: Draft, numeric: list[int], claimed: Mask) -> Iterator[tuple[M
             draft.questions.append(f"the column {name} holds neither dates nor numbers; {remedy}")
         else:
             yield ~np.isfinite(values), found["time"], "not a time like the others"
-    for column in numeric + [c for c in _feature_columns(draft) if features.is_numeric(cells, c)]:
+    if (column := found.get("target_arm")) is not None:
+        yield cells.labels(column).matching(""), column, "empty"
+    if (column := found.get("target_probability")) is not None:
+        chance = cells.numbers(column).values
+        yield ~((chance >= 0) & (chance <= 1)), column, "not a probability"
+    for column in [c for c in _feature_columns(draft) if features.is_numeric(cells, c)]:
         yield ~(abs(cells.numbers(column).values) < LARGEST), column, "not a usable number"
 
 
@@ -232,7 +235,7 @@ def _feature_columns(draft: Draft) -> list[int]:
     return [column for column, flag in draft.extras.items() if flag == "--features"]
 
 
-def _rows(draft: Draft, wanted: Mapping[str, int], filtered: int) -> Rows:
+def _rows(draft: Draft, filtered: int) -> Rows:
     table, cells, found = draft.table, draft.cells, draft.roles
 
     def labels(role: str) -> Labels | None:
@@ -248,7 +251,6 @@ def _rows(draft: Draft, wanted: Mapping[str, int], filtered: int) -> Rows:
     feature_names, matrix = features.feature_matrix(cells, _feature_columns(draft), draft.keep)
     order = [*roles.FORMS, *found]
     used = {role: table.columns[found[role]] for role in order if role in found}
-    used |= {flag.removeprefix("--"): table.columns[column] for flag, column in wanted.items()}
     for role, columns in ("features", _feature_columns(draft)), ("where", sorted(draft.filters)):
         used |= {role: ", ".join(table.columns[column] for column in columns)} if columns else {}
     taken = {
@@ -273,7 +275,8 @@ def _rows(draft: Draft, wanted: Mapping[str, int], filtered: int) -> Rows:
         group=group,
         features=matrix if feature_names else None,
         feature_names=feature_names,
-        numbers={flag: draft.kept(cells.numbers(column).values) for flag, column in wanted.items()},
+        target_arm=labels("target_arm"),
+        target_probability=numbers(found.get("target_probability")),
         delay=draft.delay,
         skipped=table.skipped,
         filtered=filtered,

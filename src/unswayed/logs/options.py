@@ -1,5 +1,7 @@
 """What a user can say about a log, and the sizes that are accepted."""
 
+from typing import Annotated
+
 import pydantic
 
 from unswayed.core.validation import Finite
@@ -9,6 +11,15 @@ MAX_ARMS = 10_000
 MAX_STRATA = 100
 MAX_GROUPS = 10_000
 LARGEST = 1e100  # squares and sums of smaller rewards stay finite
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if not -LARGEST <= ends[0] < ends[1] <= LARGEST:
+        raise ValueError(f"should go from low to high, within ±{LARGEST:g}")
+    return ends
+
+
+RewardRange = Annotated[tuple[Finite, Finite], pydantic.AfterValidator(_rising)]
 
 
 class ReadOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -46,17 +57,10 @@ class ReadOptions(pydantic.BaseModel, frozen=True, extra="forbid"):
     skip_bad_rows: bool = False
     missing: str | float | None = None
     blank: Finite | None = None
-    reward_range: tuple[Finite, Finite] | None = None
+    reward_range: RewardRange | None = None
     lower_is_better: bool | None = None
 
     @pydantic.field_validator("features", "ignore", "where", mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return (value,) if isinstance(value, str) else value
-
-    @pydantic.field_validator("reward_range")
-    @classmethod
-    def _rises(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
-        if ends and not -LARGEST <= ends[0] < ends[1] <= LARGEST:
-            raise ValueError(f"should go from low to high, within ±{LARGEST:g}")
-        return ends

@@ -21,7 +21,7 @@ def read_rows(
     options: ReadOptions | None = None,
     *,
     by: str | None = None,
-    numbers: Mapping[str, str] | None = None,
+    targets: Mapping[str, str] | None = None,
     name: str = _FRAME,
 ) -> Rows:
     """A log of events or totals.
@@ -30,11 +30,15 @@ def read_rows(
         source: A path, "-" for standard input, or a pandas, Polars or Arrow table.
         options: What the log does not make plain.
         by: The column that tells experiments apart.
-        numbers: Further columns of numbers to read, under the flags that named them.
+        targets: For evaluating another policy, the columns of its "target_arm" or its
+            "target_probability". Segments that differ are then expected, and not asked about.
         name: What messages call a frame.
     """
     with _draft(source, options or ReadOptions(), name) as draft:
-        return read_events(draft, by, numbers or {})
+        for role, column in (targets or {}).items():
+            draft.roles[role] = draft.find(column, f"--{role.replace('_', '-')}")
+        draft.is_pooled = targets is not None
+        return read_events(draft, by)
 
 
 def read_sums(
@@ -44,7 +48,7 @@ def read_sums(
     with _draft(source, options, name) as draft:
         if not (by or options.where) and roles.is_wide(draft):
             return {"": read_wide(draft)}
-        rows = read_events(draft, by, {})
+        rows = read_events(draft, by)
     del draft  # and with it the columns that were only looked at
     return {key: summarise(group, options) for key, group in rows.split().items()}
 

@@ -33,7 +33,9 @@ def take_given(draft: Draft) -> None:
     """The roles that the user gave. `--reward` may name a kind of event in place of a column."""
     options, plain = draft.options, set(map(names.plain_name, draft.table.columns))
     draft.extras |= {draft.find(name, "--ignore"): "--ignore" for name in options.ignore}
-    draft.extras |= {draft.find(name, "--features"): "--features" for name in options.features}
+    for text in options.features:
+        for name in [text] if text in draft.table.columns else text.split(","):
+            draft.extras[draft.find(name.strip(), "--features")] = "--features"
     for role in FORMS:
         if (name := getattr(options, role)) and (
             role != "reward" or names.plain_name(name) in plain

@@ -28,7 +28,8 @@ class Rows:
         source: Who sent each row.
         group: The experiment that each row belongs to.
         features: (rows, len(feature_names)); a column of text gives an indicator for each value.
-        numbers: Further columns that the caller asked for, each (rows,).
+        target_arm: What another policy would have chosen.
+        target_probability: (rows,) the chance that another policy gives to the logged arm.
         reward_name: What the reward is called.
         delay: The typical seconds from a decision to its reward, if the log shows them.
         skipped: Rows that were left out, for reasons that `notes` give.
@@ -51,7 +52,8 @@ class Rows:
     group: Labels | None = None
     features: Floats | None = None
     feature_names: list[str] = field(default_factory=list)
-    numbers: dict[str, Floats] = field(default_factory=dict)
+    target_arm: Labels | None = None
+    target_probability: Floats | None = None
     delay: float | None = None
     skipped: int = 0
     filtered: int = 0
@@ -72,8 +74,7 @@ class Rows:
             for name, value in vars(self).items()
             if isinstance(value, np.ndarray | Labels)
         }
-        numbers = {name: values[rows] for name, values in self.numbers.items()}
-        return dataclasses.replace(self, numbers=numbers, **changes)  # type: ignore[arg-type]
+        return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
     def limited(self) -> Rows:
         """As totals, in which all that a source did in a day counts for one decision."""

@@ -183,10 +183,10 @@ def _from_numbers(name: str, values: Floats) -> Times:
     def mostly(low: float, high: float) -> bool:
         return bool(2 * np.count_nonzero((low < values) & (values < high)) > len(values))
 
-    is_dated = bool(re.search("date|stamp", name, re.IGNORECASE))
+    is_dated = bool(re.search("date|stamp|^day$", name, re.IGNORECASE))
     if is_dated and mostly(*_SERIAL_DAYS):
         return Times(np.round((values - _SERIAL_1970) * DAY), True)
-    if (is_dated or name.lower() == "day") and mostly(1990_00_00, 2100_00_00):
+    if is_dated and mostly(1990_00_00, 2100_00_00):
         days = pc.strptime(trimmed(pa.array(values)), "%Y%m%d.0", "s", error_is_null=True)
         return Times(parse_times(days).values, True)
     for per_second in 1, 1e3, 1e6, 1e9:
