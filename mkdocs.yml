@@ -40,6 +40,8 @@ nav:
       - docs/choosing.md
       - docs/fraud.md
       - docs/audit.md
+      - docs/logs.md
+      - docs/evaluating.md
       - docs/serving.md
   - Research:
       - docs/bandits.md
@@ -67,6 +69,7 @@ nav:
       - docs/benchmarks/extending.md
       - docs/benchmarks/online.md
       - docs/benchmarks/audit.md
+      - docs/benchmarks/logs.md
       - docs/benchmarks/episodic.md
       - docs/benchmarks/block.md
       - docs/benchmarks/experiments.md
@@ -77,6 +80,7 @@ nav:
       - docs/reference/block.md
       - docs/reference/online.md
       - docs/reference/audit.md
+      - docs/reference/offpolicy.md
       - docs/reference/experiments.md
   - Project:
       - docs/formats.md

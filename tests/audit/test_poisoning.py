@@ -81,3 +81,9 @@ def test_the_fewest_fake_rows_match_a_search(seed):
         if Fraction(y + best, m + best) > Fraction(x, n + rows - best)
     )
     assert reversal(log, [0, 1]).rows == fewest
+
+
+def test_bots_with_new_addresses_do_not_get_regulars_suspected():
+    frame = honest(0)
+    bots = frame[:12_000].assign(ip=-1 - frame.index[:12_000], click=frame.arm[:12_000] == "A")
+    assert inspect(read(pd.concat([frame, bots])), by_mean).sources.suspects == 0

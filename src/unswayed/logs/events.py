@@ -141,7 +141,7 @@ def _leave_out_open_decisions(draft: Draft, is_absent: Mask) -> None:
             note = "{} retracted decision(s) were left out."
             left_out += draft.leave_out(labels.matching("retracted"), note)
             if left_out or labels.matching("rewarded|expired").all():
-                draft.roles["status"] = column
+                draft.roles["status"], draft.is_pooled = column, True
 
 
 def _examine(draft: Draft) -> list[Fault]:

@@ -174,6 +174,8 @@ def _are_senders(labels: Labels, may_be_kinds: bool) -> bool:
     """ "device" may hold ids, or a few hundred models; "source" may hold channels."""
     if labels.distinct() < _FEWEST_SOURCES:
         return False
+    if matches(labels.texts, r"|-?[\da-f]{12,}|-?\d\.\d+e\+1\d|[\da-f]+([.:][\da-f]*){3,}").all():
+        return True  # hashes or addresses
     counts = labels.sizes()[~matches(labels.texts, "")]
     return not may_be_kinds or bool(len(counts) > 100 and counts.max() < 0.25 * counts.sum())
 

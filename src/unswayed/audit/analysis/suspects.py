@@ -42,6 +42,7 @@ def find_suspects(log: Log) -> tuple[Mask, list[int]]:
     trials, rewards = (np.bincount(pairs.source, v, sources) for v in (pairs.trials, pairs.rewards))
     usual = _usual_rates(pairs, trials, len(log.arms))
     pairs = pairs.take(pairs.trials >= 2)
+    usual = np.maximum(usual, _among_regulars(pairs, usual))
     chance, attainable = _chances(pairs, usual)
     # One who rewards the other arms at half that rate is eager, and promotes nothing.
     elsewhere = ratio(rewards[pairs.source] - pairs.rewards, trials[pairs.source] - pairs.trials)
@@ -84,6 +85,18 @@ def _usual_rates(pairs: Pairs, rows: Floats, arms: int) -> Floats:
     average = ((pairs.rewards / pairs.trials).sum() + 1) / (len(pairs.arm) + 2)
     everyone = rates(pairs, average, 10)
     return np.minimum(everyone, rates(pairs.take(rows[pairs.source] == 1), everyone, 3 / everyone))
+
+
+def _among_regulars(pairs: Pairs, usual: Floats) -> Floats:
+    """Each arm's rate among those who came back, less those who nearly always reward it.
+
+    Bots with a new address for each visit outvote them, and would make them look eager.
+    """
+    rates = pairs.rewards / pairs.trials
+    votes = np.minimum(pairs.trials, 20) * (rates < np.maximum(0.4, 2 * usual[pairs.arm]))
+    sums, sizes = (np.bincount(pairs.arm, v, len(usual)) for v in (votes * rates, votes))
+    among: Floats = (sums + 3) / (sizes + 3 / usual)
+    return among
 
 
 @lru_cache(1)
