@@ -68,6 +68,10 @@ def test_unrelated_columns_raise_no_question(seed):
         "landing": frame.arm.map({0: "old", 1: "new"}),
         "button": np.where(frame.click, frame.arm.map({0: "red", 1: "blue"}), ""),
         "request_id": np.arange(5_000),
+        "page_views": generator.integers(1, 9, 5_000),
+        "is_test_user": generator.random(5_000) < 0.01,
+        "confidence": generator.uniform(0.35, 0.7, 5_000),
+        "type": np.where(frame.click, "buyer", "visitor"),
     }
     assert read(frame.assign(**others)).unused == list(others)
     per_visitor = frame.assign(click=generator.poisson(2, 5_000), **others)
@@ -91,6 +95,11 @@ def segments(name, chances=(0.1, 0.9)):
 def test_chances_that_fit_the_arms_are_used(name):
     log = read(segments(name))
     assert (means(log), log.columns["propensity"]) == ({"A": 0.4, "B": 0.3}, name)
+
+
+@pytest.mark.parametrize(("name", "values"), [("weight", (10, 1 / 0.9)), ("traffic %", (10, 90))])
+def test_chances_may_be_weights_or_per_cent(name, values):
+    assert means(read(segments(name, values))) == {"A": 0.4, "B": 0.3}
 
 
 def test_chances_that_do_not_fit_but_change_the_winner_are_asked_about():
@@ -132,6 +141,8 @@ def test_columns_of_ids_are_never_taken_for_arms(options):
     ) as error:
         read(frame, **options)
     assert "is-better" not in str(error.value)
+    with pytest.raises(InputError, match="no reward column"):
+        read(frame.drop(columns="is_attributed"), **options)
     log = read(frame, arm="channel", reward="is_attributed")
     assert (log.columns["source"], log.unused) == ("ip", ["app"])
 
@@ -145,7 +156,7 @@ HEAD = "Campaign,Ad,Impressions,Clicks\n"
         "x,A,30000,1200\nx,B,5000,500\n,Total: Account,36000,1750\n",
         "x,A,30000,1200\nx,B,5000,500\nTotal, --,35000,1700\n",
         "x,A,30000,1200\nx,B,5000,500\nx,Gesamt,35000,1700\n",
-        "x,All ads,35000,1700\nx,A,30000,1200\nx,B,5000,500\n",
+        "x,A,30000,1200\nx,All ads,35000,1700\nx,B,5000,500\n",
         ",,35000,1700,Insgesamt\nx,A,30000,1200\nx,B,5000,500\n",
         "x,A,15000,600\nx,B,2500,250\nx Total,,17500,850\n" * 2 + "Grand Total,,35000,1700\n",
         "x,A,15000,600\nx,B,2500,250\nx,ALL,17500,850\n" * 2,
@@ -182,6 +193,9 @@ def test_a_total_below_events(saved, last):
         "variant,impressions,CTR\nA,30000,4.0%\nB,5000,10.0%\nTotal,35000,4.86%\n",
         "variant;sessions;Conv. rate (%)\nA;30.000;4,0\nB;5.000;10,0\n",
         "variant,visitors,conversion_rate\nA,30000,0.04\nB,5000,0.1\n",
+        "variant,successes,failures\nA,1200,28800\nB,500,4500\n",
+        "variant,views,clicks\nA,30000,1200\nB,5000,500\nAverage,17500,850\n\nMade by us\n#\n",
+        "variant,views,clicks\nA,15000,600\nB,2500,250\n" * 2,
         "variant,converted,count\nA,true,1200\nA,false,28800\nB,true,500\nB,false,4500\n",
         "variant,event,count\nA,impression,30000\nA,click,1200\nB,click,500\nB,impression,5000\n",
     ],
@@ -216,6 +230,18 @@ def stream(shown="impression", clicked="click"):
 )
 def test_a_click_may_be_a_row_of_its_own(frame):
     assert tally(read(frame)) == EVENTS
+
+
+def test_a_flag_beside_kinds_of_event_that_nothing_ties_together_is_asked_about():
+    _, frame = clicks(1_000)
+    frame["event"] = np.where(frame.click, "click", "impression")
+    with pytest.raises(
+        InputError, match="--ignore event if every row is a decision, or --ignore click"
+    ):
+        read(frame)
+    assert read(frame, ignore="event").rows == 1_000
+    assert read(frame, ignore="click").rows == 1_000 - frame.click.sum()
+    assert read(frame.assign(user_id=frame.index)).rows == 1_000
 
 
 def test_several_kinds_of_outcome_are_asked_about():

@@ -6,8 +6,10 @@ own sniffer is not used, since it takes a ragged first row for a title and drops
 
 import csv
 import itertools
+import os
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 _SEPARATORS = "\t;|,"
+_FOOTER_BYTES = 10_000
 _LINES_SHOWN, _LETTERS_SHOWN = 50, 100_000  # to CleverCSV, which is slow
 
 
@@ -52,10 +55,11 @@ def open_delimited(db: DuckDBPyConnection, name: str, text: Text, head: list[str
 
     def find_malformed() -> list[Malformed]:
         rejects = db.sql("SELECT DISTINCT line, csv_line FROM reject_errors ORDER BY line")
+        footer = _footer(text.path, separator)
         return [
             Malformed(line, row.strip(), f"{width} cells")
             for line, row in rejects.fetchall()
-            if row.strip(f"\n\t {separator}")
+            if row.strip(f"\n\t {separator}") and row.strip() not in footer
         ]
 
     columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
@@ -72,6 +76,21 @@ def open_delimited(db: DuckDBPyConnection, name: str, text: Text, head: list[str
         decimal="." if separator == "," else "unknown" if separator == ";" else "likely .",
         notes=header.notes,
     )
+
+
+def _footer(path: Path, separator: str) -> set[str]:
+    """Closing remarks: lines with # before them, or with several words below an empty line."""
+    with path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _FOOTER_BYTES, 0))
+        lines = [line.strip() for line in file.read().decode(errors="replace").rstrip().split("\n")]
+    closing = list(
+        itertools.takewhile(lambda line: line[:1] == "#" or separator not in line, lines[::-1])
+    )
+    return {
+        line
+        for index, line in enumerate(closing)
+        if line[:1] == "#" or (" " in line and "" in closing[index:])
+    }
 
 
 def _split(lines: Iterable[str], separator: str, quote: str) -> Reader:

@@ -19,6 +19,7 @@ from unswayed.logs.numbers import Kind
 from unswayed.logs.raw import quote_cell
 
 _MOST_CELLS = 20_000_000  # of values x arms
+_LONGEST_REPORT = 1_000_000  # rows
 _UNLIKELY = 1e-4  # the chance of a needless question about one column
 
 
@@ -59,103 +60,129 @@ def _either(draft: Draft, flag: str, columns: list[int]) -> str:
     return f"if so add {flag} {' or '.join(quoted)}, and if not {ignored}"
 
 
-def ask_about_count(draft: Draft) -> None:
+def find_count(draft: Draft) -> None:
     """Read as single events, rows of totals would crown the arm that was shown most."""
-    name, reward = draft.name("reward"), draft.kept(draft.reward)
+    name = draft.name("reward")
     if names.mentions(name, names.DURATIONS):
         return
+    reward = draft.kept(draft.cells.numbers(draft.roles["reward"], whole=True).values)
     is_rate, is_amount = totals.is_rate(draft), names.mentions(name, names.AMOUNTS)
     _, most = draft.options.reward_range or (0, 1)
-    are_sums = reward.max() > most and not is_amount and not (reward % 1).any()
-    is_grouped = _is_grouped(draft)
+    may_be_sums = not is_amount and (reward > most).any() and not (np.nan_to_num(reward) % 1).any()
+    is_report = is_rate or _is_grouped(draft, reward)
     found = []
-    if is_rate or is_grouped or are_sums:
-        for column, count in _numeric(draft, 0, math.inf, whole=True).items():
-            is_too_small = not (is_rate or is_amount) and (reward > count).any()
-            is_row_number = len(count) > 2 and (np.diff(count) == 1).all()
-            if np.nanmax(count) > 1 and not (is_too_small or is_row_number):
-                found += [column] * (is_rate or is_grouped or _grows_with(draft, count))
-    if found:
+    for column, count in (
+        _numeric(draft, 0, math.inf, whole=True).items() if is_report or may_be_sums else ()
+    ):
+        is_too_small = not (is_rate or is_amount) and (reward > count).any()
+        is_row_number = len(count) > 2 and (np.diff(count) == 1).all()
+        is_other = names.is_measure(draft.table.columns[column]) or np.nanmax(count) <= 1
+        if not (is_too_small or is_row_number or is_other):
+            found += [column] * (is_report or _grows_with(draft, reward, count))
+    named = [
+        c for c in found if names.mentions(draft.table.columns[c], names.EXPOSURES | {"users"})
+    ]
+    if len(named) == 1:
+        draft.roles["count"] = named[0]
+    elif found:
         draft.questions.append(
             f"each row may hold totals, with {draft.table.listing(found)} counting the trials; "
             + _either(draft, "--count", found)
         )
     elif is_rate and not draft.options.reward:
-        draft.questions.append(
-            f"{quote_cell(name)} is a rate, and no column counts the trials behind it"
-        )
+        draft.questions.append(f"{quote_cell(name)} is a rate, and no column counts its trials")
 
 
-def _is_grouped(draft: Draft) -> bool:
+def _is_grouped(draft: Draft, reward: Floats) -> bool:
     """Whether there is one row for each arm, or for each arm and date, as in a report."""
-    rows, arms = int(draft.keep.sum()), len(draft.cells.labels(draft.roles["arm"]).texts)
-    if "source" in draft.roles or rows > 1_000_000:
+    if "source" in draft.roles or not 1 < len(reward) <= _LONGEST_REPORT:
         return False
     if "time" in draft.roles:
         times = draft.kept(draft.cells.times(draft.roles["time"]).values)
-        if 1.5 * len(np.unique(times)) > rows:
+        if 1.5 * len(np.unique(times)) > len(reward):
             return False
     cells = totals.row_keys(draft, [])
-    reward = draft.kept(draft.reward)
     if np.isin(reward, (0, 1)).all():  # perhaps a frequency table
         cells = combined([cells, reward.astype(int)])
-    return bool(cells.max() == rows - 1) and rows >= arms > 1
+    is_named = ~draft.kept_labels(draft.cells.labels(draft.roles["arm"])).matching("")
+    return len(np.unique(cells[is_named])) == int(is_named.sum())
 
 
-def _grows_with(draft: Draft, count: Floats) -> bool:
+def _grows_with(draft: Draft, reward: Floats, count: Floats) -> bool:
     """False if many rows show that an arm's reward is not in proportion to `count`."""
-    reward, count = draft.kept(draft.reward), np.nan_to_num(count)
-    arm = draft.kept(draft.cells.labels(draft.roles["arm"]).codes)
     if len(reward) < 100:
         return True
-    errors = [
-        (
-            (reward - size * ratio(np.bincount(arm, reward * size), np.bincount(arm, size**2))[arm])
-            ** 2
-        ).sum()
-        for size in (count, np.ones(len(reward)))
-    ]
-    return bool(errors[0] <= 1.02 * errors[1] + 1e-9)
+    reward, arm = np.nan_to_num(reward), draft.kept(draft.cells.labels(draft.roles["arm"]).codes)
+
+    def misfit(size: Floats) -> float:
+        rates = ratio(np.bincount(arm, reward * size), np.bincount(arm, size**2))
+        return float(((reward - size * rates[arm]) ** 2).sum())
+
+    return misfit(np.nan_to_num(count)) <= 1.02 * misfit(np.ones(len(reward))) + 1e-9
+
+
+def _chances(draft: Draft) -> Iterator[tuple[int, Floats]]:
+    """Columns that could be chances: as they are, or as per cent or weights if so named."""
+    yield from _numeric(draft, 0, 1).items()
+    for column, name in draft.free.items():
+        is_weight = names.mentions(name, ("weight", "ipw", "ips", "inverse", "inv"))
+        if is_weight or "%" in name or names.mentions(name, ("pct", "percent")):
+            values = draft.kept(draft.cells.numbers(column).values)
+            if (values >= 1).all() and (is_weight or (values <= 100).all()):
+                yield column, 1 / values if is_weight else values / 100
 
 
 def find_propensity(draft: Draft) -> None:
     """If p is the chance of the logged arm, each arm's Σ 1/p estimates the number of decisions."""
-    arm, reward = draft.kept(draft.cells.labels(draft.roles["arm"]).codes), draft.kept(draft.reward)
-    asked: list[int] = []
-    named = []
-    for column, chance in _numeric(draft, 0, 1).items():
-        name = draft.table.columns[column]
+    fitting: dict[int, Floats] = {}
+    asked = []
+    for column, chance in _chances(draft):
+        arm, name = draft.kept(draft.cells.labels(draft.roles["arm"]).codes), draft.free[column]
         count = np.ones(len(arm)) if draft.count is None else draft.kept(draft.count)
         weight = np.divide(1, chance, out=np.zeros(len(arm)), where=chance > 1e-12)
-        if not ((weight > 1).any() and 2 * np.count_nonzero(weight) > len(arm)) or not count.any():
+        if not ((weight > 1).any() and 2 * np.count_nonzero(weight) > len(arm) and count.any()):
             continue
-        trials = np.bincount(arm, count)
-        seen, decisions = trials > 0, trials.sum()
-        sizes, squares = (np.bincount(arm, count * w)[seen] for w in (weight, weight**2))
-        error = np.sqrt(np.maximum(squares - sizes**2 / decisions, 0)) + 1e-3 * decisions
-        is_balanced = bool(
-            (abs(sizes - decisions) <= 4 * error).all() and error.max() < decisions / 10
-        )
-        is_possible = bool((sizes <= 1.5 * decisions + 4 * error).all())
-        is_prediction = names.mentions(
-            name, names.REWARDS | {"predicted", "pred", "churn", "fraud"}
-        )
-        is_named = names.mentions(name, names.PROPENSITIES) and not is_prediction
-        if (
-            weight.all()
-            and (is_balanced or (is_named and is_possible))
-            and (is_named or np.ptp(chance))
+        is_balanced, is_possible = _balance(arm, count, weight)
+        is_guess = names.mentions(name, names.REWARDS | {"predicted", "pred", "churn", "fraud"})
+        is_named = names.mentions(name, names.PROPENSITIES | {"p", "pi"}) and not is_guess
+        reward = draft.kept(draft.reward)
+        if draft.count is not None:
+            matters = is_balanced and bool(np.ptp(chance))
+        else:
+            matters = _matters(arm, reward, weight, is_possible)
+        is_called_so = names.mentions(name, names.PROPENSITIES) and not is_guess
+        if weight.all() and (
+            (is_balanced and (matters or is_named)) or (is_called_so and is_possible)
         ):
-            named.append((not is_named, column))
-        elif is_named or (draft.count is None and _matters(arm, reward, weight, is_possible)):
+            fitting[column] = chance
+        elif is_called_so or (matters and not (draft.cells.numbers(column).values > 1).any()):
             asked.append(column)
-    if len(named) == 1 or (named and not min(named)[0] and sorted(named)[1][0]):
-        draft.roles["propensity"] = min(named)[1]
-    elif asked := [column for _, column in named] + asked:
+    if len(fitting) == 1:
+        ((draft.roles["propensity"], chance),) = fitting.items()
+        draft.propensity = np.ones(len(draft.keep))
+        draft.propensity[draft.keep] = chance
+    elif asked := [*fitting, *asked]:
         draft.questions.append(
             f"{draft.table.listing(asked)} may hold the chance that the arm had of being chosen; "
             + _either(draft, "--propensity", asked)
         )
+
+
+def _balance(arm: Codes, count: Floats, weight: Floats) -> tuple[bool, bool]:
+    """Whether every arm's weights clearly sum to the decisions, and whether none is far above."""
+    trials = np.bincount(arm, count)
+    decisions = trials.sum()
+
+    def excess(weight: Floats) -> tuple[Floats, Floats]:
+        sizes, squares = (np.bincount(arm, count * w)[trials > 0] for w in (weight, weight**2))
+        error = np.sqrt(np.maximum(squares - sizes**2 / decisions, 0)) + 1e-3 * decisions
+        return sizes - decisions, error
+
+    gap, error = excess(weight)
+    is_balanced = (abs(gap) <= 4 * error).all() and error.max() < decisions / 5
+    # Capping lowers the sums, and stops one huge weight from excusing any of them.
+    gap, error = excess(np.minimum(weight, 20 * np.count_nonzero(trials)))
+    return bool(is_balanced), bool((gap <= decisions / 2 + 4 * error).all())
 
 
 def _matters(arm: Codes, reward: Floats, weight: Floats, is_possible: bool) -> bool:
@@ -181,7 +208,7 @@ def ask_about_experiments(draft: Draft) -> None:
         is_time = names.mentions(name, names.TIMES) or names.mentions(
             name, ("month", "year", "weekday", "period")
         )
-        if len(labels.texts) < 2 or (is_time and not names.mentions(name, names.EXPERIMENTS)):
+        if len(labels.texts) < 2 or (is_time and not names.is_experiment(name)):
             continue
         reason = _reason_to_part(draft, name, labels, arms)
         if reason:
@@ -197,7 +224,7 @@ def _reason_to_part(draft: Draft, name: str, groups: Labels, arms: Labels) -> st
     shape = len(groups.texts), len(arms.texts)
     group, arm = draft.kept(groups.codes), draft.kept(arms.codes)
     several = "it holds several experiments, told apart by"
-    is_named = names.mentions(name, names.EXPERIMENTS) and "group" not in draft.roles
+    is_named = names.is_experiment(name) and "group" not in draft.roles
     if math.prod(shape) > _MOST_CELLS:
         return several * is_named
     cell = group * np.int32(shape[1]) + arm

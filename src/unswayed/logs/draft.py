@@ -39,6 +39,7 @@ class Draft:
     keep: Mask = field(init=False)
     reward: Floats = field(init=False)
     count: Floats | None = None
+    propensity: Floats | None = None
     is_pooled: bool = False
     delay: float | None = None
     filters: set[int] = field(default_factory=set)

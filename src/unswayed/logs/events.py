@@ -81,8 +81,10 @@ def _select(draft: Draft) -> int:
     draft.keep[:] = True
     draft.leave_out(draft.cells.blank_rows(draft.cells.labels(draft.roles["arm"]).matching("")))
     filtered = draft.leave_out(~is_wanted)
-    if "count" in draft.roles:
-        draft.count = draft.cells.numbers(draft.roles["count"], whole=True).values
+    if not draft.keep.any():
+        return filtered
+    _leave_out_repeated_headers(draft)
+    _read_counts(draft)
     if "reward" in draft.roles:
         _read_rewards(draft)
     if "event" in draft.roles:
@@ -98,6 +100,28 @@ def _condition(draft: Draft, condition: str) -> tuple[int, str, bool]:
     return column, parts[3], bool(parts[2])
 
 
+def _leave_out_repeated_headers(draft: Draft) -> None:
+    """Files that were joined end to end."""
+    rows = draft.cells.labels(draft.roles["arm"]).equal_to(draft.name("arm"))
+    if rows.any() and "reward" in draft.roles:
+        rows &= draft.cells.labels(draft.roles["reward"]).equal_to(draft.name("reward"))
+        draft.leave_out(rows, "{} repeat(s) of the header were left out.")
+
+
+def _read_counts(draft: Draft) -> None:
+    def whole(role: str) -> Floats:
+        return draft.cells.numbers(draft.roles[role], whole=True).values
+
+    if not draft.roles.keys() & {"count", "failures", "event"}:
+        doubts.find_count(draft)
+    if "count" in draft.roles:
+        draft.count = whole("count")
+    elif "failures" in draft.roles:
+        draft.count = whole("reward") + whole("failures")
+    if "propensity" in draft.roles:
+        draft.propensity = draft.cells.numbers(draft.roles["propensity"]).values
+
+
 def _read_rewards(draft: Draft) -> None:
     """Rewards, less those still awaited; and what an empty one means."""
     options, name = draft.options, draft.name("reward")
@@ -108,6 +132,9 @@ def _read_rewards(draft: Draft) -> None:
     _leave_out_open_decisions(draft, is_absent | (numbers.kinds == Kind.MARKED))
     if "event" in draft.roles or not numbers.kinds.any():
         return
+    if draft.count is not None:  # a report has no rate for an arm that was never shown
+        draft.reward = np.where(is_unshown := is_absent & (draft.count == 0), 0, draft.reward)
+        is_absent = is_absent & ~is_unshown
     filled = draft.kept(draft.reward)
     filled = filled[~np.isnan(filled)]
     only_successes = draft.count is None and len(filled) > 0 and bool((abs(filled) == 1).all())
@@ -153,8 +180,6 @@ def _examine(draft: Draft) -> list[Fault]:
     faults = _set_aside(draft, _checks(draft, totals.drop_totals(draft)))
     if not draft.keep.any():
         return faults
-    if draft.count is None and "event" not in draft.roles:
-        doubts.ask_about_count(draft)
     if "propensity" not in draft.roles:
         doubts.find_propensity(draft)
     doubts.ask_about_experiments(draft)
@@ -173,7 +198,11 @@ def _checks(draft: Draft, claimed: Mask) -> Iterator[tuple[Mask, int, str]]:
     yield ~((reward > -LARGEST) & (reward < LARGEST)), source, "not a usable number"
     if (count := draft.count) is not None:
         is_whole = (count >= 0) & (count < 1e15) & (count == np.floor(count))
-        yield ~is_whole, found["count"], "not a whole number of trials, such as 2548"
+        yield (
+            ~is_whole,
+            found.get("count", found.get("failures", 0)),
+            "not a whole number of trials, such as 2548",
+        )
         name = draft.table.columns[source]
         if not options.reward_range and names.mentions(name, names.AMOUNTS):
             draft.questions.append(
@@ -184,8 +213,7 @@ def _checks(draft: Draft, claimed: Mask) -> Iterator[tuple[Mask, int, str]]:
             low, high = options.reward_range or (0, 1)
             complaint = f"not a sum of that many rewards from {low:g} to {high:g} (see --range)"
             yield (reward < count * low) | (reward > count * high), source, complaint
-    if "propensity" in found:
-        chance = cells.numbers(found["propensity"]).values
+    if (chance := draft.propensity) is not None:
         yield ~((chance >= 1e-12) & (chance <= 1)), found["propensity"], "not a probability above 0"
     if "time" in found:
         values, _, ambiguous = cells.times(found["time"])
@@ -267,7 +295,7 @@ def _rows(draft: Draft, filtered: int) -> Rows:
         reward=draft.kept(draft.reward),
         reward_name=draft.name("reward") if "reward" in found else draft.events[1][0],
         count=None if draft.count is None else draft.kept(draft.count),
-        propensity=numbers(found.get("propensity")),
+        propensity=None if draft.propensity is None else draft.kept(draft.propensity),
         time=draft.kept(times.values) if times else None,
         has_dates=bool(times and times.are_dates),
         position=labels("position"),

@@ -14,11 +14,11 @@ from unswayed.logs.files import open_table
 from unswayed.logs.numbers import Kind, NumberReader, Numbers
 from unswayed.logs.raw import Array, RawTable, as_text, decoded, is_number, quote_cell
 from unswayed.logs.times import DATE
-from unswayed.logs.totals import TOTAL
+from unswayed.logs.totals import AVERAGE, TOTAL
 
 MAX_CELLS = 100_000_000
 
-_SUMMARY = f"{TOTAL}|(mean|average|avg)( *:)?"
+_SUMMARY = f"{TOTAL}|{AVERAGE}"
 
 
 def read_matrix(source: object, missing: float | str | None = None) -> tuple[list[str], Floats]:

@@ -32,7 +32,8 @@ COUNTS = _with_plurals(_names("impression trial pull visitor")) | _names(
     "count n views visits sessions users sent exposures requests"
 )
 PROPENSITIES = _names("propensity pscore prob proba probability")
-EXPERIMENTS = _names("test experiment exp study")
+_EXPERIMENTS = _names("test experiment exp study")
+FAILURES = _names("failures fails losses misses non_conversions no_clicks not_converted")
 SEGMENTS = _names("country region city device os browser platform gender age segment channel app")
 POSITIONS = _with_ids(_names("position slot rank placement pos"))
 SOURCES = (_names("ip ipv4 addr"), _names("user uid visitor customer cookie"), _names("device"))
@@ -75,7 +76,7 @@ def rank(role: str, name: str) -> int | None:
                 or (mentions(plain, RATES) and mentions(plain, EVENTS | {"conv"})),
             ]
         case "count":
-            fits = [plain in COUNTS, _abbreviates_a_count(plain)]
+            fits = [plain in COUNTS, _abbreviates_impressions(plain)]
         case "propensity":
             fits = [
                 plain
@@ -108,12 +109,18 @@ def _ends_with(plain: str, words: frozenset[str]) -> bool:
     return any(plain.endswith(f"_{word}") for word in words)
 
 
-def _abbreviates_a_count(plain: str) -> bool:
-    """True of "Impr.", imps, Impressionen and unique_visitors, and not of impression_id."""
-    words = plain.split("_")
-    if mentions(plain, _NOT_REWARDS | REWARDS | {"share"}):
-        return False
-    stems = (word.removesuffix("s")[:6] for word in words)
-    return any(len(stem) > 2 and "impression".startswith(stem) for stem in stems) or any(
-        word in EXPOSURES and word.endswith("s") for word in words
-    )
+def _abbreviates_impressions(plain: str) -> bool:
+    """True of "Impr.", imps, Impressionen and ad_impressions, and not of impression_id."""
+    stems = (word.removesuffix("s")[:6] for word in plain.split("_"))
+    return not is_measure(plain) and any(len(s) > 2 and "impression".startswith(s) for s in stems)
+
+
+def is_measure(name: str) -> bool:
+    """Whether a name is that of a reward, an average, an id or a time, and so of no count."""
+    return mentions(name, _NOT_REWARDS | REWARDS | {"share"})
+
+
+def is_experiment(name: str) -> bool:
+    """True of test, ab_test_id and "Study name", and not of is_test_user or experiment_day."""
+    plain = re.sub(r"_(id|name|key|no|number|code|label)$", "", plain_name(name))
+    return plain.rpartition("_")[2] in _EXPERIMENTS and not mentions(plain, ["is"])

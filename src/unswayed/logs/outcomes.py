@@ -43,6 +43,13 @@ def find_event_column(draft: Draft) -> None:
         are_rows = key is not None or (events.is_worded and is_kind and not are_apart)
         if not (are_rows or (events.is_worded and reward is None)):
             continue
+        if key is None and reward is not None and not _follow_their_arms(draft, shown):
+            flags = shlex.quote(name), shlex.quote(draft.table.columns[reward])
+            draft.questions.append(
+                f"no id ties the rows of {quote_cell(events.outcomes[0])} to those of "
+                f"{quote_cell(events.shown)}; add --ignore {flags[0]} if every row is a decision, "
+                f"or --ignore {flags[1]} if only the latter are"
+            )
         if reward is None:
             draft.roles.pop("reward", None)
             if len(events.outcomes) > 1:
@@ -54,6 +61,16 @@ def find_event_column(draft: Draft) -> None:
         draft.roles |= {"event": column} | ({} if key is None else {"id": key})
         draft.events = (shown if are_rows else None, events.outcomes)
         return
+
+
+def _follow_their_arms(draft: Draft, shown: Mask) -> bool:
+    """Whether the other rows each come just after a decision for their arm, or all at the end."""
+    ranks = {c: r for c, name in draft.free.items() if (r := names.rank("arm", name)) is not None}
+    column = draft.roles.get("arm", min(ranks, key=ranks.__getitem__, default=None))
+    if column is None or np.count_nonzero(np.diff(shown)) == 1:
+        return True
+    arm = draft.cells.labels(column).codes
+    return bool(((arm[1:] == arm[:-1]) & shown[:-1])[~shown[1:]].mean() > 0.99)
 
 
 def _rows_of(labels: Labels, texts: list[str]) -> Mask:
@@ -73,7 +90,8 @@ def _events(draft: Draft, labels: Labels, reward: int | None) -> Events:
         paid = {
             texts[code] for code in labels.take((values > 0) | (values < 0)).sizes().nonzero()[0]
         }
-        return Events(shown, [k for k in others if k in paid and shown not in paid], bool(worded))
+        outcomes = [kind for kind in others if kind in paid and shown not in paid]
+        return Events(shown, outcomes, bool(worded and set(outcomes) & set(named)))
     if wanted := draft.options.reward:
         return Events(shown, [k for k in others if k.casefold() == wanted.casefold()], bool(worded))
     named = [kind for kind in named if kind != shown]

@@ -64,6 +64,12 @@ def _are_unlike(draft: Draft) -> bool:
     columns = [
         c for c, n in draft.free.items() if names.plain_name(n) not in names.INDEXES | names.NOTES
     ]
+    if (
+        0
+        < 2 * sum(names.rank("source", draft.free[c]) is not None for c in columns)
+        <= len(columns)
+    ):
+        return True
     flags, codes = [], []
     for column in columns[:100]:
         numbers = draft.cells.head_numbers(column)
@@ -79,7 +85,7 @@ def _are_unlike(draft: Draft) -> bool:
     draft.cells.load(("numbers", column) for column in flags + codes)
     greatest = {c: np.nanmax(draft.cells.numbers(c).values) for c in flags + codes}
     is_flag_named = any(names.mentions(draft.free[c], ("is", "has", "was")) for c in flags)
-    return any(greatest[c] <= 1 for c in flags) and (
+    return any(greatest[c] == 1 and 0 in draft.cells.numbers(c).values for c in flags) and (
         is_flag_named or bool(max(greatest.values()) >= 20)
     )
 
@@ -91,6 +97,7 @@ def preload(draft: Draft, also: list[tuple[Form, int]]) -> None:
 
 def assign(draft: Draft) -> None:
     """Fill the roles that the user did not."""
+    _find_failures(draft)
     for role in "source", "count", "propensity", "time", "reward":
         if role not in draft.roles and not (role == "reward" and draft.options.reward):
             _choose(draft, role)
@@ -105,6 +112,21 @@ def assign(draft: Draft) -> None:
         _choose(draft, "position")
     if "time" not in draft.roles:
         _find_time(draft)
+
+
+def _find_failures(draft: Draft) -> None:
+    """Totals may give successes and failures in place of a count."""
+    found = [c for c, name in draft.free.items() if names.plain_name(name) in names.FAILURES]
+    others = [draft.roles["reward"]] if "reward" in draft.roles else _named(draft, "reward")
+    has_successes = any(names.mentions(draft.table.columns[c], names.OUTCOMES) for c in others)
+    has_count = "count" in draft.roles or _named(draft, "count")
+    if (
+        found
+        and has_successes
+        and not has_count
+        and (draft.cells.numbers(found[0], whole=True).values > 1).any()
+    ):
+        draft.roles["failures"] = found[0]
 
 
 def _named(draft: Draft, role: str) -> list[int]:
@@ -218,15 +240,17 @@ def _possible_rewards(draft: Draft) -> list[int]:
 
 
 def _possible_arms(draft: Draft) -> list[int]:
-    """Columns of few values that do not say who came, those of text first."""
-    possible = {
-        column: matches(labels.texts, r"[-\d.,]*").all()
-        for column, labels in draft.categories().items()
-        if 1 < len(labels.texts) <= MAX_ARMS
-        and names.rank("source", draft.table.columns[column]) is None
-        and names.plain_name(draft.table.columns[column]) not in names.INDEXES | names.EXPERIMENTS
-    }
-    return sorted(possible, key=possible.__getitem__)
+    """Columns of few values that do not say who came or when, those of text first."""
+    are_numbers = {}
+    for column, labels in draft.categories().items():
+        name, texts = draft.table.columns[column], labels.texts
+        is_other = names.is_experiment(name) or names.plain_name(name) in names.INDEXES
+        is_other |= (
+            names.rank("source", name) is not None or matches(texts, rf"{DATE}|[{{\[].*|").all()
+        )
+        if 1 < len(texts) <= MAX_ARMS and not is_other:
+            are_numbers[column] = matches(texts, r"[-\d.,]*").all()
+    return sorted(are_numbers, key=are_numbers.__getitem__)
 
 
 def may_be_time(draft: Draft, column: int) -> bool:

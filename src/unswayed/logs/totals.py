@@ -19,6 +19,7 @@ from unswayed.logs.raw import Malformed, quote_cell
 type Equal = Callable[[Floats, Floats], Mask]
 
 TOTAL = r"(grand |sub-?)?(totals?|sum)( *:.*)?"
+AVERAGE = r"(mean|average|avg)( *:)?"
 
 _NO_NAME = r"[-–—]*"
 _NOTE = "{} row(s) that sum other rows were left out, the first being "
@@ -42,15 +43,21 @@ def to_sums(draft: Draft, count: Floats) -> None:
             or names.mentions(name, ("pct", "percent"))
             or (draft.kept(reward) > 1).any()
         )
+        if not (is_percent or has_sign):
+            draft.table.notes.append(f"{quote_cell(name)} was read as a share of 1, not per cent.")
         sums = reward * count / (100 if is_percent and not has_sign else 1)
         draft.reward = np.where(abs(sums - sums.round()) < 1e-6, sums.round(), sums)
     elif names.mentions(name, names.AVERAGES):
         draft.reward = reward * count
-    elif not (draft.kept(reward) > 1).any() and (draft.kept(count) > 1).any():
+    elif (
+        "count" in draft.roles
+        and not (draft.kept(reward) > 1).any()
+        and (draft.kept(count) > 1).any()
+    ):
         if _is_frequency_table(draft):
             draft.reward = reward * count
             draft.table.notes.append(
-                f"Each row stands for {quote_cell(draft.name('count'))} decisions with its reward."
+                f"Each row counts the decisions with one value of {quote_cell(name)}."
             )
         elif not draft.options.count and _is_no_sum(draft, count):
             flag = shlex.quote(draft.name("count"))
@@ -113,6 +120,12 @@ def drop_totals(draft: Draft) -> Mask:
         return same
 
     worded = arms.matching(TOTAL)
+    is_average = arms.matching(AVERAGE) & draft.keep & has_counts
+    if is_average.any():
+        others = sums[draft.keep & ~is_average & ~worded]
+        is_average &= np.isclose(sums, others.mean(axis=0), atol=1).all(axis=1)
+        draft.leave_out(is_average, "{} row(s) that average the others were left out.")
+        sums[is_average] = 0
     nameless = arms.matching(_NO_NAME)
     for labels in draft.categories().values() if has_counts else ():
         worded |= labels.matching(f"{TOTAL}|.* total") & nameless
@@ -162,9 +175,7 @@ def _unmarked_total(codes: Codes, sums: Floats, keep: Mask, equal: Equal) -> Mas
     if not has_counts:
         found &= (rows == 1) & (rows.sum() > 10) & (np.count_nonzero(sums) > 3)
     is_total: Mask = found[codes] & keep & (found.sum() == 1)
-    # A report puts its totals first or last.
-    ends = np.flatnonzero(keep)[[0, -1]]
-    return is_total & is_total[ends].any()
+    return is_total
 
 
 def without_totals(draft: Draft, lines: list[Malformed]) -> list[Malformed]:
