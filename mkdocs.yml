@@ -43,6 +43,7 @@ nav:
       - docs/logs.md
       - docs/evaluating.md
       - docs/serving.md
+      - docs/service.md
   - Research:
       - docs/bandits.md
       - docs/routing.md

@@ -16,3 +16,15 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data in ../shared/data is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A running server. Give each policy a name of its own."""
+    pytest.importorskip("psycopg")
+    from benchmarks.scratch_postgres import ScratchPostgres, programs
+
+    if not programs():
+        pytest.skip("PostgreSQL is not installed; .ci/run installs it")
+    with ScratchPostgres("fsync=off") as server:
+        yield server

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-SCRIPTS = [path for path in sorted((ROOT / "examples").glob("*.py")) if "serve" not in path.name]
+SCRIPTS = sorted((ROOT / "examples").glob("*.py"))
 
 
 def examples_of(page):

@@ -26,7 +26,8 @@ BENEATH = {
     "report": GROUND | {"experiments"},
     "audit": GROUND | {"bandits", "online", "report"},
     "offpolicy": GROUND | {"online", "report"},
-    "cli": GROUND | {"offpolicy", "experiments", "report", "audit"},
+    "service": GROUND | {"bandits", "online", "report"},
+    "cli": GROUND | {"service", "offpolicy", "experiments", "report", "audit"},
 }
 
 

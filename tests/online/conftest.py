@@ -1,8 +1,9 @@
 import time
+import uuid
 
 import pytest
 
-from unswayed.online.durable.sqlite import SQLiteStore
+from unswayed.online.durable.opening import locate, open_store
 
 
 class Clock:
@@ -17,14 +18,15 @@ def clock(monkeypatch):
     return stopped
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(params=["sqlite", "postgres"])
 def connect(request, tmp_path):
     """A function that opens one more handle on the same store, which starts empty."""
-    handles = []
+    place, handles = tmp_path / "store", []
+    if request.param == "postgres":
+        place = locate(request.getfixturevalue("postgres").url, uuid.uuid4().hex)
 
     def handle():
-        handles.append(SQLiteStore(tmp_path / "store", synchronous=False))
-        handles[-1].set_up()
+        handles.append(open_store(place, synchronous=False, may_create=True))
         return handles[-1]
 
     yield handle

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from unswayed import InputError
-from unswayed.online.durable.store import Record
+from unswayed.online.durable.store import Head, Record
 
 
 def add(store, kinds, size=3):
@@ -98,6 +98,12 @@ def test_pruning_spares_other_kinds_later_events_and_those_after_the_snapshot(
         pass
     assert [event.number for event in everything(store)] == [1, 2, *range(first_kept, 2501)]
     assert store.head() == (2500, first_kept - 1 if before else 0)
+
+
+def test_a_large_snapshot_and_a_copied_head_are_kept(connect):
+    store, large = connect(), Record(9, 6, 0.5, bytes(range(255)) * 70_000)
+    store.turn(lambda: (store.put_snapshot(large), store.put_head(Head(9, 4))))
+    assert (connect().snapshot() == large, connect().head()) == (True, (9, 4))
 
 
 def test_a_handle_reconnects_until_it_is_closed(connect):

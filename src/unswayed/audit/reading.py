@@ -10,14 +10,17 @@ from unswayed.core.errors import InputError
 from unswayed.logs.log import Log, Service
 from unswayed.logs.reading import read_sums
 from unswayed.online import is_database, read_log
+from unswayed.online.durable.address import Address, is_url
 from unswayed.online.snapshot import SAVED
 
 
 def read_logs(source: object, settings: Settings, by: str | None = None) -> dict[str, Log]:
     """A log for each value of the column `by`, or else one log under the key ""."""
     if isinstance(source, str | os.PathLike):
+        if is_url(source) and os.fspath(source).lstrip().startswith("postgres"):
+            return _read_policy(os.fspath(source), str(Address.checked(source)), settings, by)
         if is_database(path := Path(source).expanduser()):
-            return _read_policy(path, settings, by)
+            return _read_policy(path, str(path), settings, by)
         if SAVED.recognises(path):
             raise InputError(
                 f"{path} was written by Policy.save, and holds no log of decisions; "
@@ -26,16 +29,18 @@ def read_logs(source: object, settings: Settings, by: str | None = None) -> dict
     return read_sums(source, settings, by)
 
 
-def _read_policy(path: Path, settings: Settings, by: str | None) -> dict[str, Log]:
+def _read_policy(
+    place: str | Path, shown: str, settings: Settings, by: str | None
+) -> dict[str, Log]:
     """A durable `Policy`'s decisions. It knows its own range, and which way is better."""
-    frame = read_log(path)
+    frame = read_log(place)
     known = {key: frame.attrs[key] for key in ("reward_range", "lower_is_better")}
     unset = {key: value for key, value in known.items() if getattr(settings, key) is None}
     is_retired, notes = frame["arm"].isin(frame.attrs["retired"]), []
     if retired := int(is_retired.sum()):  # or the advice would bring them back
         notes.append(f"{retired:,} decision(s) for retired arms were left out.")
     current = frame[~is_retired] if retired else frame
-    logs = read_sums(current, settings.model_copy(update=unset), by, str(path))
+    logs = read_sums(current, settings.model_copy(update=unset), by, shown)
     learner = None
     if settings.policy is None:
         learner = Learner.named(frame.attrs["learner"])(**frame.attrs["learner_settings"])

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from unswayed._version import __version__
-from unswayed.cli import audit, catalogue, evaluate, experiments
+from unswayed.cli import audit, catalogue, evaluate, experiments, serve
 from unswayed.core.errors import InputError
 from unswayed.report.text import printable
 
@@ -23,6 +23,7 @@ app.command()(evaluate.evaluate)
 app.command()(experiments.reproduce)
 app.command()(experiments.run)
 app.command()(experiments.report)
+app.command()(serve.serve)
 app.command("list")(catalogue.list_components)
 
 

@@ -28,7 +28,7 @@ def _option(metavar: str, text: str, *flags: str) -> Any:
 
 
 def audit(
-    file: Annotated[Path, typer.Argument(help="Events, totals or a table; - is standard input.")],
+    file: Annotated[str, typer.Argument(help="Events, totals or a table; - is standard input.")],
     arm: Annotated[str | None, _option("COLUMN", "The arm. Usual names need no flag.")] = None,
     reward: Annotated[str | None, _option("COLUMN", "The reward or the cost.")] = None,
     count: Annotated[str | None, _option("COLUMN", "Trials, where each row holds totals.")] = None,
@@ -108,7 +108,7 @@ def audit(
         "threads": threads,
     }
     with showing_progress("Auditing") as settings["progress"]:
-        found = run_groups(str(file), by, **settings) if by else run(str(file), **settings)
+        found = run_groups(file, by, **settings) if by else run(file, **settings)
     page = found.write(out) if out else None  # first, since printing ends at a closed pipe
     if json:
         print(as_json(found.to_dict()))

@@ -4,7 +4,7 @@ from unswayed.online.decisions import Counts, Decision, Decisions, Estimate
 from unswayed.online.durable.log import read_log
 from unswayed.online.durable.sqlite import is_database
 from unswayed.online.policy import DurablePolicy, Policy
-from unswayed.online.status import ArmStatus, DetectedChange, HeavySource, Rate, Status
+from unswayed.online.status import ArmStatus, DetectedChange, HeavySource, HostStatus, Rate, Status
 
 __all__ = [
     "ArmStatus",
@@ -15,6 +15,7 @@ __all__ = [
     "DurablePolicy",
     "Estimate",
     "HeavySource",
+    "HostStatus",
     "Policy",
     "Rate",
     "Status",

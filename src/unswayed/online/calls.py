@@ -66,13 +66,13 @@ def choose(
     learn: bool,
     sticky: bool | None,
 ) -> Decision:
-    request, offer, row = _ONE, b"", state.decision
+    request, offer, row = _ONE + state.detached, b"", state.decision
     if source is not None or learn is not True or sticky is not None:
         request += _flags(state, source is not None, learn, sticky)
         row.source[0] = 0 if source is None else state.source_key(source)
     if available is not None:
         request += state.offer(offer := packed_offer(state, available))
-    state.now[0] = time.time()
+    state.now[0] = time.time() + state.skew
     state.deciding(request)
     if (length := state.outcome[0]) <= 0:
         state.resume(request)
@@ -103,10 +103,10 @@ def choose_many(
         if len(sources) != count:
             raise InputError(f"expected {count:,} sources, one a decision, not {len(sources):,}")
         keys = [0 if source is None else state.source_key(source) for source in sources]
-    flags |= state.offer(offer := packed_offer(state, available))
+    flags |= state.detached | state.offer(offer := packed_offer(state, available))
     words = np.empty((len(buffers.decision_words), count), np.int64)
     memo = np.empty((count, buffers.memo.shape[1]))
-    state.now[0], state.latest_id = time.time(), state
+    state.now[0], state.latest_id = time.time() + state.skew, state
     for start in range(0, count, CHUNK):
         size = min(CHUNK, count - start)
         if keys:
@@ -132,11 +132,11 @@ def update(state: PolicyState, decision: Decision | str, reward: float, when: An
         row.reward[0] = reward
     except TypeError, ValueError:
         raise _bad_reward(state, reward) from None
-    state.now[0] = now = time.time()
+    state.now[0] = now = time.time() + state.skew
     if when is not None:
         row.time[0] = as_times(when, 1, now)[0]
         request += ask.TIMED
-    state.rewarding(request)
+    state.rewarding(request + state.detached)
     if verdict := state.outcome[0]:
         _review(state)
     if state.outbox is not None:
@@ -145,7 +145,7 @@ def update(state: PolicyState, decision: Decision | str, reward: float, when: An
 
 
 def update_many(state: PolicyState, given: Ids, rewards: Floats, when: Any) -> NDArray[np.bool_]:
-    count, now = len(rewards), time.time()
+    count, now = len(rewards), time.time() + state.skew
     times = None if when is None else as_times(when, count, now)
     state.now[0], taken = now, []
     # A chunk checks itself, but no chunk may be taken until all of them have passed.
@@ -180,7 +180,7 @@ def _run_chunk(
     rows.reward[:size] = rewards[chunk]
     if times is not None:
         rows.time[:size], flags = times[chunk], flags | ask.TIMED
-    state.rewarding(flags + size)
+    state.rewarding(flags + size + state.detached)
     _review(state)
     return size
 
@@ -215,7 +215,7 @@ def learn(state: PolicyState, drawn: Drawn, reward: float) -> None:
 
 
 def settle(state: PolicyState) -> None:
-    event = Rewarded(time.time(), np.zeros(0, REWARD))
+    event = Rewarded(time.time() + state.skew, np.zeros(0, REWARD))
     state.apply(event)
     state.refresh()
     if state.outbox is not None:

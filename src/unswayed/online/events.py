@@ -20,6 +20,7 @@ from unswayed.online.settings import Settings
 LEARNED, UNTRUSTED, OVER_LIMIT, NO_ROOM, STICKY_REPEAT = range(5)
 # What became of a reward. The first two count.
 ACCEPTED, CLIPPED, FOR_RETIRED_ARM, REPEAT, LATE, IGNORED = range(6)
+EARLY = 6  # its decision is still unwritten; when that is written, so is the reward, again
 
 DECISION = np.dtype(
     [

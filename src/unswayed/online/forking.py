@@ -7,8 +7,8 @@ from typing import Protocol
 
 
 class Forkable(Protocol):
-    def _before_fork(self) -> None: ...
-    def _after_fork(self, in_child: bool) -> None: ...
+    def before_fork(self) -> None: ...
+    def after_fork(self, in_child: bool) -> None: ...
 
 
 _LIVE: weakref.WeakSet[Forkable] = weakref.WeakSet()
@@ -24,13 +24,13 @@ def watch(policy: Forkable) -> None:
 def _hold() -> None:
     _LOCK.acquire()
     for policy in list(_LIVE):
-        policy._before_fork()
+        policy.before_fork()
         _HELD.append(policy)
 
 
 def _release(in_child: bool) -> None:
     while _HELD:
-        _HELD.pop()._after_fork(in_child)
+        _HELD.pop().after_fork(in_child)
     _LOCK.release()
 
 

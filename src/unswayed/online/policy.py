@@ -1,11 +1,13 @@
 """`Policy`: a bandit learner behind a thread-safe `choose` and `update`."""
 
+import dataclasses
 import os
 import reprlib
 import threading
 import time as clock
+import weakref
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import closing, nullcontext
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -21,7 +23,9 @@ from unswayed.core.validation import check_count
 from unswayed.online import calls, changes, forking, snapshot, status, warm
 from unswayed.online.arms import Arm, check_arms
 from unswayed.online.decisions import Counts, Decision, Decisions, Estimate, as_ids, as_numbers
-from unswayed.online.durable import log, opening, records
+from unswayed.online.durable import log, moving, opening
+from unswayed.online.durable.address import Address, is_url
+from unswayed.online.durable.host import MAX_UNWRITTEN, SYNC_INTERVAL, Host, Pace
 from unswayed.online.durable.sqlite import is_database
 from unswayed.online.durable.sync import Replica
 from unswayed.online.settings import Settings, listed, writable
@@ -37,13 +41,21 @@ class _InMemory:
     """What a policy has in place of a `Replica` when it has no store."""
 
     def __init__(self, state: PolicyState) -> None:
-        self.state = state
+        self.state, self.lock = state, threading.RLock()
 
     def writing[**P, R](self, action: Callable[Concatenate[PolicyState, P], R]) -> Callable[P, R]:
         bound: Callable[P, R] = action.__get__(self.state)  # quicker to call than a `partial`
         return bound
 
     reading = writing
+
+    def before_fork(self) -> None:
+        self.lock.acquire()
+
+    def after_fork(self, in_child: bool) -> None:
+        if in_child:
+            self.state.diverge()
+        self.lock.release()
 
 
 class Policy:
@@ -106,9 +118,12 @@ class Policy:
         )
 
     def _hold(self, keeper: _InMemory | Replica) -> None:
-        self._keeper, self._lock = keeper, threading.RLock()
+        self._keeper = keeper
+        self._lock = (
+            keeper.lock if isinstance(keeper, _InMemory) else nullcontext()
+        )  # it has its own
         self._choose, self._update = keeper.writing(calls.choose), keeper.writing(calls.update)
-        forking.watch(self)
+        forking.watch(keeper)
 
     def _read[R](self, action: Callable[..., R], *arguments: Any) -> R:
         with self._lock:
@@ -303,6 +318,8 @@ class Policy:
             fresh_draws: Unless it was seeded, draw differently from other loads of this file.
                 Without that, make the very draws that the original would have made.
         """
+        if is_url(path):
+            raise InputError("a policy in a database is opened with Policy.open")
         if is_database(path):
             raise InputError(f"{path} is a database, not a saved file; use Policy.open")
         state, policy = snapshot.unpack(os.fspath(path), os.fspath(path)), Policy.__new__(Policy)
@@ -316,21 +333,37 @@ class Policy:
         learner: Learner | None = None,
         arms: Iterable[Arm] | None = None,
         *,
+        name: str | None = None,
         synchronous: bool = True,
         reconfigure: bool = False,
+        sync_interval: float = SYNC_INTERVAL,
+        max_unwritten: int = MAX_UNWRITTEN,
         **settings: Any,
     ) -> DurablePolicy:
-        """Create or reopen a policy that lives in an SQLite file, which processes can share.
+        """Create or reopen a policy in a database, which processes can share.
 
         Args:
+            path: An SQLite file, or for several hosts a URL such as `postgresql://host/db`.
             learner: With `arms` and `settings`, as for `Policy`. They must match an existing
-                file's first or present ones; leave them all out to take the file's own.
-            synchronous: Wait for the disk at each call. Without that a killed process still loses
-                nothing, but a power cut can lose the last calls.
-            reconfigure: Where they do not match, change the file's, keeping what it has learned.
+                policy's first or present ones; leave them all out to take its own.
+            name: In PostgreSQL, which of the database's policies this is.
+            synchronous: Wait for the disk at each commit. Without that a killed process still
+                loses nothing, but a power cut, or a crash of PostgreSQL, can lose the last calls.
+            reconfigure: Where they do not match, change the policy, keeping what it has learned.
+            sync_interval: In PostgreSQL, the seconds after which a host writes its decisions and
+                catches up.
+            max_unwritten: In PostgreSQL, how many decisions a host holds while it cannot write.
         """
         return DurablePolicy(
-            path, learner, arms, synchronous=synchronous, reconfigure=reconfigure, **settings
+            path,
+            learner,
+            arms,
+            name=name,
+            synchronous=synchronous,
+            reconfigure=reconfigure,
+            sync_interval=sync_interval,
+            max_unwritten=max_unwritten,
+            **settings,
         )
 
     def __repr__(self) -> str:
@@ -347,20 +380,16 @@ class Policy:
         state.diverge()
         self._hold(_InMemory(state))
 
-    def _before_fork(self) -> None:
-        self._lock.acquire()
-
-    def _after_fork(self, in_child: bool) -> None:
-        if in_child:
-            self._keeper.state.diverge()
-        self._lock.release()
-
 
 class DurablePolicy(Policy):
-    """What `Policy.open` returns. Whatever a call has returned is already in the file.
+    """What `Policy.open` returns. Whatever a call has returned is already in the database, apart
+    from a PostgreSQL host's latest decisions.
 
-    A full disk, or a lock held for a minute, raises `OSError`; the call may then be repeated.
-    Copies, forks and pickles are further handles on the same file.
+    A full disk, a lock that is held too long or a database out of reach raises `OSError`; the call
+    may then be repeated. Copies, forks and pickles are further handles on the same policy.
+
+    Attributes:
+        path: The SQLite file, or the address in PostgreSQL.
     """
 
     _keeper: Replica
@@ -371,18 +400,38 @@ class DurablePolicy(Policy):
         learner: Learner | None = None,
         arms: Iterable[Arm] | None = None,
         *,
+        name: str | None = None,
         synchronous: bool = True,
         reconfigure: bool = False,
         **settings: Any,
     ) -> None:
-        self.path, self._synchronous = writable(path).resolve(), synchronous
+        self.path = place = opening.locate(path, name)
+        pace = Pace.taken_from(settings)
+        self._options = {"synchronous": synchronous, **dict(pace)}
         wanted = opening.Wanted.checked(learner, arms, settings)
-        store = opening.open_sqlite(self.path, synchronous, may_create=wanted is not None)
-        self._hold(opening.open_replica(store, wanted, reconfigure))
+        store: Any = opening.open_store(place, synchronous, may_create=wanted is not None)
+        if isinstance(place, Path):
+            self._hold(opening.attach(Replica(store), wanted, reconfigure))
+        else:
+            self.path = store.address  # which has the name, if that was left out
+            self._hold(host := opening.attach(Host(store, pace), wanted, reconfigure))
+            weakref.finalize(self, host.abandon)
+            host.start()
+
+    def sync(self) -> None:
+        """Write the decisions that this host holds, and catch up with the others."""
+        self._keeper.sync()
+
+    def status(self) -> Status:
+        """As `Policy.status`. In PostgreSQL, its `host` says whether the database is in reach."""
+        return dataclasses.replace(super().status(), host=self._keeper.status())
 
     def log(self) -> pd.DataFrame:
         """Every decision that has not been pruned, as `read_log` returns them."""
-        return log.read_log(self.path)
+        if isinstance(self.path, Path):
+            return log.read_log(self.path)
+        self.sync()
+        return log.read_log(self.path.url, name=self.path.name)
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the log to a `.parquet` or `.csv` file, atomically."""
@@ -393,9 +442,19 @@ class DurablePolicy(Policy):
         super().save(self._other_file(path))
 
     def _other_file(self, path: str | os.PathLike[str]) -> Path:
-        if Path(path).exists() and self.path.samefile(path):
+        target = writable(path)
+        if isinstance(self.path, Path) and target.exists() and self.path.samefile(target):
             raise InputError(f"{path} is this policy's database, and is always up to date")
-        return writable(path)
+        return target
+
+    def copy_to(self, path: str | os.PathLike[str], *, name: str | None = None) -> None:
+        """Copy the whole policy to a new SQLite file, or to a new name in PostgreSQL.
+
+        The log, the open decisions and their ids go with it. Close the other handles first.
+        """
+        self.sync()
+        with closing(opening.open_store(opening.locate(path, name), True, True)) as target:
+            self._keeper.with_store(partial(moving.copy, target=target))
 
     def prune(self, before: datetime | timedelta) -> None:
         """Drop the log up to a time, or an age. What is learned, pending or retractable stays."""
@@ -406,21 +465,15 @@ class DurablePolicy(Policy):
         else:
             raise InputError(f"before is a datetime or a timedelta, not {reprlib.repr(before)}")
         self.settle()
-        store, is_more = self._keeper.store, True
-        with self._lock:
-            self._keeper.save_snapshot()
-        while is_more:
-            with self._lock:  # others get their turn in between
-                is_more = store.turn(partial(store.prune, limit, records.PRUNABLE))
+        self._keeper.prune(limit)
 
     def close(self) -> None:
-        """Let go of the file. Nothing is lost if this is never called."""
-        with self._lock:
-            wrote, self._keeper.wrote = self._keeper.wrote, False
-            if wrote:
-                with suppress(OSError):  # a snapshot only spares the next reader a replay
-                    self._keeper.save_snapshot()
-            self._keeper.store.close()
+        """Let go of the database. A PostgreSQL host first writes its decisions, as it does at exit.
+
+        Raises:
+            OSError: If it has decisions that it cannot write. It is closed all the same.
+        """
+        self._keeper.close()
 
     def __enter__(self) -> Self:
         return self
@@ -429,16 +482,14 @@ class DurablePolicy(Policy):
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.path, type(self.learner), self._synchronous)
-
-    def _before_fork(self) -> None:
-        super()._before_fork()
-        self._keeper.store.disconnect()  # a connection that crosses a fork corrupts SQLite's locks
+        return _reopen, (self.path, type(self.learner), self._options)
 
 
-def _reopen(path: Path, _imported: type[Learner], synchronous: bool) -> DurablePolicy:
-    """Unpickling the learner's class has imported it, so the file's name for it is known."""
-    return DurablePolicy(path, synchronous=synchronous)
+def _reopen(place: Path | Address, _imported: type[Learner], options: Any) -> DurablePolicy:
+    """Unpickling the learner's class has imported it, so the store's name for it is known."""
+    if isinstance(place, Path):
+        return DurablePolicy(place, **options)
+    return DurablePolicy(place.url, name=place.name, **options)
 
 
 def _listed(values: Iterable[Any] | None, what: str) -> list[Any] | None:

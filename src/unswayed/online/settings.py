@@ -12,6 +12,7 @@ import pydantic
 
 from unswayed.core.errors import InputError
 from unswayed.core.validation import Count, Finite, Index, Seed, Unlimited, explain
+from unswayed.online.durable.address import is_url
 
 MAX_PENDING = 10_000_000
 _PENDING_WITHOUT_WINDOW = 100_000
@@ -103,6 +104,8 @@ def listed(values: Iterable[Any], what: str) -> list[Any]:
 
 def writable(path: str | os.PathLike[str]) -> Path:
     """`path`, if it can name a file."""
+    if is_url(path):
+        raise InputError("this takes the name of a file, and not a database's address")
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the name of a file")

@@ -42,6 +42,8 @@ class PolicyState:
 
     Attributes:
         outbox: Where the events that this copy causes are collected, if a store wants them.
+        detached: `DETACHED` for a host, which draws now and records later; otherwise 0.
+        skew: What to add to this machine's clock.
         parts: The arrays, as the kernels see them.
     """
 
@@ -58,6 +60,7 @@ class PolicyState:
     ) -> None:
         self.arms, self.bound, self.history = arms, bound, history
         self.outbox: list[events.Event] | None = None
+        self.detached, self.skew = 0, 0.0
         self.counters = recent.counters
         self.signals = Signals(*np.array([[0], [NEVER], [history.marks[0].oldest]]), np.zeros(1))  # type: ignore[call-arg]
         self.urgent = False  # a replay is due whatever it costs
@@ -152,35 +155,36 @@ class PolicyState:
                 self.bound.offer(offered)
             self.deciding(request - outcome * START)
 
-    def offer(self, packed: bytes) -> int:
+    def offer(self, packed: bytes, is_recorded: bool = False) -> int:
         """Load the arms that the next decisions are among, and return the flag for them."""
         if not packed:
             return 0
         self.bound.offer(events.unpack_offer(packed, len(self.arms.live)))
-        self.buffers.offer[0] = self.history.offer_key(packed)
+        if is_recorded or not self.detached:
+            self.buffers.offer[0] = self.history.offer_key(packed)
         return ask.SUBSET
 
-    def record(self, event: events.Retracted | events.Change) -> None:
-        """Apply an event of this copy's own."""
-        self.apply(event)
+    def record(self, event: events.Event) -> None:
+        """Apply an event of this copy's own, and write the outcomes into its rows."""
+        self.apply(event, is_own=True)
         if self.outbox is not None:
             self.outbox.append(event)
 
-    def apply(self, event: events.Event) -> None:
+    def apply(self, event: events.Event, is_own: bool = False) -> None:
         """Apply an event from any copy. The outcomes in its rows are worked out again."""
         self.now[0] = event.time
         match event:
             case events.Decided():
-                self._apply_decisions(event)
+                self._apply_decisions(event, is_own)
             case events.Rewarded():
-                self._apply_rewards(event)
+                self._apply_rewards(event, is_own)
             case events.Retracted():
                 self._retract(np.array(event.numbers, np.int64))
             case _:
                 self._change(event)
 
-    def _apply_decisions(self, event: events.Decided) -> None:
-        flags = ask.RECORDED | ask.STICKY * event.sticky | self.offer(event.offer)
+    def _apply_decisions(self, event: events.Decided, is_own: bool) -> None:
+        flags = ask.RECORDED | ask.STICKY * event.sticky | self.offer(event.offer, True)
         self.buffers.writer.current[0], words = event.writer, ask.as_words(event.rows)
         for start in range(0, len(event.rows), CHUNK):
             chunk = words[:, start : start + CHUNK]
@@ -188,8 +192,10 @@ class PolicyState:
             self.buffers.decision_words[:-1, :count] = chunk
             self.buffers.memo[:count] = event.memo[start : start + count]
             self.decide(flags + count)
+            if is_own:
+                chunk[:] = self.buffers.decision_words[:-1, :count]
 
-    def _apply_rewards(self, event: events.Rewarded) -> None:
+    def _apply_rewards(self, event: events.Rewarded, is_own: bool) -> None:
         words = ask.as_words(event.rows)
         for start in range(0, len(event.rows) or 1, CHUNK):
             chunk = words[:, start : start + CHUNK]
@@ -197,6 +203,8 @@ class PolicyState:
             self.rewarding(ask.RECORDED + chunk.shape[1])
             if self.outcome[0] < 0:
                 raise ValueError("a recorded reward has no decision")
+            if is_own:
+                chunk[:] = self.buffers.reward_words[:-1, : chunk.shape[1]]
         self.urgent |= not len(event.rows) and self.signals.stale[0] != NEVER
 
     def _retract(self, numbers: np.ndarray) -> None:

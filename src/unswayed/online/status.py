@@ -58,6 +58,22 @@ class DetectedChange(NamedTuple):
     time: datetime | None
 
 
+class HostStatus(NamedTuple):
+    """How one host of a policy in PostgreSQL stands with the database.
+
+    Attributes:
+        error: Why it cannot reach the database, or None if it can.
+        lag: Seconds since it last caught up.
+        unwritten: Decisions that it has served and has yet to write.
+        unrecorded: Decisions that it served while its buffer was full, and will never write.
+    """
+
+    error: str | None
+    lag: float
+    unwritten: int
+    unrecorded: int
+
+
 @dataclass(frozen=True)
 class Status:
     """A policy at a glance.
@@ -78,6 +94,7 @@ class Status:
         retractable_since: The time of the oldest closed decision that can be retracted.
         heaviest_sources: The ten with the most decisions in their present periods.
         changes: Those that the learner has detected, if it looks for any.
+        host: For a policy in PostgreSQL; otherwise None.
     """
 
     arms: dict[Arm, ArmStatus]
@@ -94,6 +111,7 @@ class Status:
     retractable_since: datetime | None
     heaviest_sources: list[HeavySource]
     changes: list[DetectedChange]
+    host: HostStatus | None = None
 
 
 def counts(state: PolicyState) -> Counts:

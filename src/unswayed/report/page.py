@@ -34,8 +34,12 @@ def data_url(image: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(image).decode()
 
 
-def write_page(path: Path, template: str, **context: Any) -> None:
+def render_page(template: str, **context: Any) -> str:
     """Render a template that extends base.html, and needs `title` in its context."""
-    page = _TEMPLATES.get_template(template).render(version=__version__, **context)
+    return _TEMPLATES.get_template(template).render(version=__version__, **context)
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    page = render_page(template, **context)
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")

@@ -16,6 +16,8 @@ from unswayed.core.validation import check_memory
 from unswayed.online import events
 from unswayed.online.arms import Arm
 from unswayed.online.durable import records, version_1
+from unswayed.online.durable.address import is_url
+from unswayed.online.durable.opening import locate, open_store
 from unswayed.online.durable.sqlite import SQLiteStore
 from unswayed.online.durable.store import Store
 from unswayed.online.events import Event, Progress
@@ -30,8 +32,10 @@ _BYTES_A_ROW = 100
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def read_log(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """The decisions in a durable policy's file, which may be in use meanwhile.
+def read_log(path: str | os.PathLike[str], *, name: str | None = None) -> pd.DataFrame:
+    """The decisions of a durable policy, which may be in use meanwhile.
+
+    It is given as to `Policy.open`: a file, or a PostgreSQL URL and a name.
 
     Returns:
         A row for each decision, with the columns `decision` (the number at the end of its id),
@@ -41,6 +45,11 @@ def read_log(path: str | os.PathLike[str]) -> pd.DataFrame:
         "unlearned" or "retracted". `attrs` holds `learner` (its name), `learner_settings`,
         `retired` (the arms that are no longer served), and the policy's settings but the seed.
     """
+    if is_url(path) or name is not None:
+        with contextlib.closing(open_store(locate(path, name), True, may_create=False)) as shared:
+            if not shared.head().last:
+                raise InputError(f"there is no policy in {shared.name}")
+            return log_of(shared)
     path = Path(path).resolve()
     if not path.is_file():
         raise InputError(f"there is no file {path}")
@@ -91,6 +100,7 @@ class _Columns:
         self.retracted: list[int] = []
         self.decisions: list[NDArray[Any]] = [np.zeros(0, events.DECISION)]
         self.rewards: list[tuple[NDArray[Any], NDArray[Any]]] = []
+        self.writers: list[tuple[int, int]] = []  # each with a number of decisions
         count = 0
         for page in itertools.batched(journal, 256, strict=False):
             decided, rewarded = [], []
@@ -98,6 +108,7 @@ class _Columns:
                 match event:
                     case events.Decided():
                         decided.append(event.rows.tobytes())
+                        self._note_writer(event.writer, len(event.rows))
                     case events.Rewarded():
                         rewarded.append(event.rows.tobytes())
                     case events.Retracted():
@@ -113,6 +124,11 @@ class _Columns:
             self.rewards.append((rows["number"][counted], rows["reward"][counted]))
             count += len(self.decisions[-1])
             check_memory(_BYTES_A_ROW * count, f"a log of {count:,} decisions or more", "prune it")
+
+    def _note_writer(self, writer: int, count: int) -> None:
+        if self.writers and self.writers[-1][0] == writer:
+            count += self.writers.pop()[1]
+        self.writers.append((writer, count))
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return np.concatenate([rows[name] for rows in self.decisions])
@@ -159,6 +175,11 @@ def _frame(columns: _Columns) -> pd.DataFrame:
         },
         copy=False,
     )
+    if not (frame["decision"].is_monotonic_increasing and frame["decision"].is_unique):
+        writers, lengths = np.array(columns.writers).T
+        by_run, distinct = pd.factorize(writers)
+        names = pd.Index([f"{writer:x}" for writer in distinct])
+        frame["writer"] = pd.Categorical.from_codes(by_run.repeat(lengths), names)
     if (sources := columns["source"]).any():
         frame["source"] = pd.arrays.IntegerArray(sources, sources == 0)
     learner, live = columns.learner.to_plain(), set(np.delete(by_key, columns.retired).tolist())

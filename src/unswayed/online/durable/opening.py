@@ -1,5 +1,6 @@
 """Creating a durable policy, or reopening one and checking that it is the one meant."""
 
+import os
 import reprlib
 import time
 from collections.abc import Iterable
@@ -11,11 +12,12 @@ from unswayed.core.errors import InputError
 from unswayed.online import changes
 from unswayed.online.arms import Arm, check_arms
 from unswayed.online.durable import records, version_1
+from unswayed.online.durable.address import Address, is_url
 from unswayed.online.durable.sqlite import SQLiteStore
 from unswayed.online.durable.store import Store
 from unswayed.online.durable.sync import Replica
 from unswayed.online.events import ArmsChanged, Reconfigured
-from unswayed.online.settings import Settings
+from unswayed.online.settings import Settings, writable
 from unswayed.online.state import PolicyState
 
 
@@ -51,8 +53,25 @@ def open_sqlite(path: Path, synchronous: bool, may_create: bool) -> SQLiteStore:
     return store
 
 
-def open_replica(store: Store, wanted: Wanted | None, reconfigure: bool) -> Replica:
-    replica = Replica(store)
+def locate(place: str | os.PathLike[str], name: str | None) -> Path | Address:
+    if is_url(place):
+        return Address.checked(place, name)
+    if name is not None:
+        raise InputError(f"{place} is a file, which holds one policy; a name is for PostgreSQL")
+    return writable(place).resolve()
+
+
+def open_store(place: Path | Address, synchronous: bool, may_create: bool) -> Store:
+    if isinstance(place, Path):
+        return open_sqlite(place, synchronous, may_create)
+    from unswayed.online.durable.postgres import PostgresStore  # it needs an extra
+
+    return PostgresStore(place, synchronous=synchronous, may_create=may_create)
+
+
+def attach[R: Replica](replica: R, wanted: Wanted | None, reconfigure: bool) -> R:
+    """Bring a new replica up to date, creating or changing the policy if need be."""
+    store = replica.store
     try:
         if not store.head().last:
             if wanted is None:

@@ -12,15 +12,13 @@ from typing import Any, BinaryIO
 import psutil
 
 from unswayed.core.errors import InputError
-from unswayed.online.durable.store import Head, Record
+from unswayed.online.durable.store import PAGE_BYTES, PAGE_EVENTS, VERSION, Head, Record
 from unswayed.storage.archive import check_version
 from unswayed.storage.atomic import PRIVATE, copy_permissions
 
-VERSION = 2
 APPLICATION_ID = int.from_bytes(b"UNSW")
 PATIENCE = 60.0  # seconds to wait for other processes
 
-_PAGE_EVENTS, _PAGE_BYTES = 1000, 2**22
 _CHECKPOINT_EVENTS, _CHECKPOINT_BYTES = 400, 2**21
 _WITNESS = struct.Struct("<qd")  # the last event, and the boot to which that applies, or 0 for all
 _COLUMNS = (
@@ -215,6 +213,9 @@ class SQLiteStore:
             raise InputError(f"the journal in {self.path} is damaged at its head")
         return Head._make(rows[0])
 
+    def put_head(self, head: Head) -> None:
+        self.query("UPDATE head SET last = ?, pruned = ?", head)
+
     def append(self, record: Record) -> None:
         self.query("INSERT INTO events VALUES (?, ?, ?, ?)", record)
         self.query("UPDATE head SET last = ?", record[:1])
@@ -250,8 +251,8 @@ class SQLiteStore:
         oldest = "SELECT number, time, length(data) FROM events WHERE number > ? AND number <= "
         oldest += "(SELECT number FROM snapshots) ORDER BY number LIMIT ?"
         size = 0
-        for number, when, length in self.query(oldest, [start, _PAGE_EVENTS]):
-            if when >= before or size >= _PAGE_BYTES:
+        for number, when, length in self.query(oldest, [start, PAGE_EVENTS]):
+            if when >= before or size >= PAGE_BYTES:
                 break
             stop, size = number, size + length
         dropping = (
@@ -294,9 +295,9 @@ def _marks(values: Collection[int]) -> str:
 def _first_page(rows: Iterable[Any]) -> list[Any]:
     def within_size() -> Iterator[Any]:
         size = 0
-        for _, row in zip(range(_PAGE_EVENTS), rows, strict=False):
+        for _, row in zip(range(PAGE_EVENTS), rows, strict=False):
             yield row
-            if (size := size + len(row[-1] if isinstance(row[-1], bytes) else "")) >= _PAGE_BYTES:
+            if (size := size + len(row[-1] if isinstance(row[-1], bytes) else "")) >= PAGE_BYTES:
                 return
 
     assert isinstance(rows, sqlite3.Cursor)

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple, Protocol
 
+VERSION = 2
+PAGE_EVENTS, PAGE_BYTES = 1000, 2**22
+
 
 class Record(NamedTuple):
     """An event or a snapshot. A store keeps `data` as it is given."""
@@ -34,6 +37,9 @@ class Store(Protocol):
 
     def head(self) -> Head:
         """Where the journal ends, and where its pruned part does."""
+
+    def put_head(self, head: Head) -> None:
+        """Within a turn: finish the copy of a journal that has been pruned."""
 
     def append(self, record: Record) -> None:
         """Within a turn: add the next event."""

@@ -6,6 +6,7 @@ once or not at all, and a process that is far behind holds nobody up.
 """
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,7 @@ from unswayed.online.durable import records
 from unswayed.online.durable.store import Record, Store
 from unswayed.online.events import ArmsChanged, Event, Reconfigured
 from unswayed.online.state import PolicyState
+from unswayed.online.status import HostStatus
 
 # Work is counted in bytes of records. Applying an event costs about as much as this many more.
 _EVENT_COST = 4000
@@ -25,15 +27,18 @@ _NEAR = 2000  # events; applying more takes longer than loading a snapshot
 
 
 class Replica:
-    """A state and its store. The caller keeps threads apart."""
+    """A state and its store. Each has a lock, and the state's is free while the store works."""
 
     state: PolicyState
 
     def __init__(self, store: Store) -> None:
-        self.store, self.wrote = store, False
+        self.store, self._wrote = store, False
+        self._store_lock, self._guard = threading.RLock(), threading.RLock()
         self._applied: int | None = None  # the state's last event; None if it must be reloaded
         self._backlog = self._backlog_limit = 0  # the cost of the events since a snapshot was due
-        self._is_busy = False
+        self._is_busy = self._is_snapshot_due = False
+        self._end = 0  # within a turn, the last event's number
+        self._journalled: list[Event] = []  # by the last action
 
     def create(self, state: PolicyState) -> None:
         """Start the journal with a fresh state, unless another process gets there first."""
@@ -54,55 +59,100 @@ class Replica:
         return partial(self._alone, self._read, action)
 
     def writing[**P, R](self, action: Callable[Concatenate[PolicyState, P], R]) -> Callable[P, R]:
-        return partial(self._alone, self._write, action)
+        return partial(self._alone, self._transact, self._journal, action)
+
+    def sync(self) -> None:
+        self._alone(self._catch_up)
+
+    def status(self) -> HostStatus | None:
+        return None
+
+    def with_store[R](self, action: Callable[[Store], R]) -> R:
+        with self._store_lock:
+            return action(self.store)
 
     def _alone(self, step: Callable[..., Any], *arguments: Any) -> Any:
-        if self._is_busy:
-            raise OSError(f"{self.store.name} is in use by the call that a signal interrupted")
-        try:
-            self._is_busy = True
-            return step(*arguments)
-        finally:
-            self._is_busy = False
+        with self._store_lock:
+            if self._is_busy:
+                raise OSError(f"{self.store.name} is in use by the call that a signal interrupted")
+            try:
+                self._is_busy = True
+                return step(*arguments)
+            finally:
+                self._is_busy = False
 
     def _read(self, action: Callable[..., Any], *arguments: Any) -> Any:
         self._catch_up()
         return action(self.state, *arguments)
 
-    def _write(self, action: Callable[..., Any], *arguments: Any) -> Any:
+    def _transact(self, step: Callable[..., Any], *arguments: Any) -> Any:
+        """Take a step, which calls `_journal`, in a turn and at the journal's end."""
         self._catch_up()
         if self.state.urgent:
-            self.state.refresh()
-        result, self._applied, is_due = self.store.turn(partial(self._act, action, arguments))
-        if is_due:
+            with self._guard:
+                self.state.refresh()
+        result = self.store.turn(partial(self._in_turn, step, arguments))
+        self._applied = self._end
+        if self._is_snapshot_due:
             with contextlib.suppress(OSError):  # a snapshot only spares the next reader a replay
-                self._put_snapshot(self.state)
+                self._put_snapshot()
         return result
 
-    def _act(self, action: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, int, bool]:
-        number, is_due = self._catch_up(), False
+    def _in_turn(self, step: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        self._end = began = self._catch_up()
         # Until the commit the state may be ahead of the store, so any failure discards it.
-        self._applied, outbox = None, self.state.outbox
-        assert outbox is not None
+        self._applied, self._is_snapshot_due = None, False
         try:
-            result = action(self.state, *arguments)
+            return step(*arguments)
         except InputError:  # which has changed nothing
-            self._applied = None if outbox else number
+            self._applied = None if self._journalled or self._end != began else began
             raise
-        for event in outbox:
-            number += 1
-            self.store.append(record := records.encode(number, event, self.state.progress()))
-            is_due |= self._add_to_backlog(record)
-            self.wrote = True
-        outbox.clear()
-        return result, number, is_due
 
-    def save_snapshot(self) -> None:
-        self.reading(self._put_snapshot)()
+    def _journal(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        """Act on the state, and append the events that this causes."""
+        with self._guard:
+            try:
+                result = action(self.state, *arguments)
+            finally:
+                self._journalled, self.state.outbox = self.state.outbox or [], []
+            progress = self.state.progress()
+        for event in self._journalled:
+            self._end += 1
+            self.store.append(record := records.encode(self._end, event, progress))
+            self._is_snapshot_due |= self._add_to_backlog(record)
+            self._wrote = True
+        return result
 
-    def _put_snapshot(self, state: PolicyState) -> None:
-        assert self._applied is not None
-        record = snapshot_record(state, self._applied)
+    def prune(self, before: float) -> None:
+        self._alone(self._put_snapshot)
+        page = partial(self.store.prune, before, records.PRUNABLE)
+        while self._alone(self.store.turn, page):  # others get their turn in between
+            pass
+
+    def close(self) -> None:
+        with self._store_lock:
+            wrote, self._wrote = self._wrote, False
+            if wrote:
+                with contextlib.suppress(OSError):
+                    self._alone(self._put_snapshot)
+            self.store.close()
+
+    def before_fork(self) -> None:
+        self._store_lock.acquire()
+        self._guard.acquire()
+        self.store.disconnect()  # a connection that crosses a fork corrupts SQLite's locks
+
+    def after_fork(self, in_child: bool) -> None:
+        if in_child:
+            self.state.diverge()
+        self._guard.release()
+        self._store_lock.release()
+
+    def _put_snapshot(self) -> None:
+        number = self._catch_up()
+        with self._guard:
+            taken = snapshot.take(self.state)
+        record = _sealed(taken, number)
         self.store.turn(partial(self.store.put_snapshot, record))
         self._start_backlog(record)
 
@@ -130,7 +180,8 @@ class Replica:
                 break
             event, _ = records.decode(record, name)
             try:
-                self.state.apply(event)
+                with self._guard:
+                    self.state.apply(event)
             except ValueError, LookupError:
                 raise records.damaged(name, record.number) from None
             applied += 1
@@ -170,5 +221,8 @@ class Replica:
 
 
 def snapshot_record(state: PolicyState, number: int) -> Record:
-    packed = snapshot.take(state).pack(compress=False)
-    return records.sealed(number, records.SNAPSHOT, time.time(), packed)
+    return _sealed(snapshot.take(state), number)
+
+
+def _sealed(taken: snapshot.Snapshot, number: int) -> Record:
+    return records.sealed(number, records.SNAPSHOT, time.time(), taken.pack(compress=False))

@@ -14,15 +14,15 @@ CHUNK = 2048  # the most rows that one call of a kernel takes
 # A kernel's one argument is its request: the rows, plus `START` times the first, plus flags.
 START = 1 << 12
 RECORDED = 1 << 24  # the rows come from an event
+DETACHED = 1 << 25  # decisions are drawn now and recorded later, so a reward can be early
 # For decisions:
-DETACHED = 1 << 25  # draw them, and change nothing that is shared
 UNTAUGHT = 1 << 26
 SOURCES = 1 << 27  # read the rows' sources
 STICKY = 1 << 28
 SUBSET = 1 << 29
 SINGLE = 1 << 30  # spell out its id
 # For rewards:
-LATEST = 1 << 25  # it is for the last single decision
+LATEST = 1 << 28  # it is for the last single decision
 TIMED = 1 << 26  # read the rows' times
 CHECK_ONLY = 1 << 27
 

@@ -98,9 +98,12 @@ def drawing(
         return
     in_step = choice.lockstep and not request & ask.DETACHED and _has_room(counters, max_open)
     in_step &= out.standing[row] != events.UNTRUSTED
-    if in_step and out.source[row] != NO_SOURCE:
+    is_forecast = request & ask.DETACHED != 0 and out.standing[row] == events.LEARNED
+    if (in_step or is_forecast) and out.source[row] != NO_SOURCE:
         call(limit.ask, 4 * row + _FORECAST)
-        in_step = limit.answer[0] != 0
+        in_step &= limit.answer[0] != 0
+        if is_forecast and not limit.answer[0]:  # until it is recorded, which settles it
+            out.standing[row] = events.OVER_LIMIT
     if is_new and choice.reports:
         call(choice.consult, learning.REPORT + subset)
     call(choice.consult, (learning.DRAW if in_step else learning.DRAW_ALONE) + subset)

@@ -37,7 +37,8 @@ def checking(
 ) -> None:
     """Find each reward's decision, or else refuse them all.
 
-    One that is not in the ring gets its verdict here: `IGNORED`, or `LATE` if it is forgotten.
+    One that is not in the ring gets its verdict here: `IGNORED`, `LATE` if it is forgotten, or
+    `EARLY` if it has not been recorded.
     """
     is_trusted = request & (ask.LATEST | ask.RECORDED) != 0
     for row in range(request % START):
@@ -53,9 +54,12 @@ def checking(
         if not number:
             place = ids.writer_slot(writers, writer)
             is_forgotten = sequence <= writers.forgotten[place]
+            was_early = request & ask.RECORDED != 0 and given.verdict[row] == events.EARLY
             given.verdict[row] = events.LATE if is_forgotten else events.IGNORED
-            if sequence > writers.latest[place]:  # another copy made it; this one has not heard
-                reason = ask.BAD_ID
+            if sequence > writers.latest[place]:  # this copy has not heard of it
+                given.verdict[row] = events.EARLY
+                if not (was_early or request & ask.DETACHED) or writer == signer.old_writer:
+                    reason = ask.BAD_ID
         if not (is_trusted or ids.is_genuine(signer, writer, sequence, given.token[row])):
             reason = ask.BAD_ID
         if reason:

@@ -1,0 +1,1 @@
+"""`unswayed serve`: durable policies over HTTP. See docs/service.md."""
