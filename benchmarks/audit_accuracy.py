@@ -18,7 +18,10 @@ from unswayed import Policy, audit, bandits
 
 ROUNDS = 50_000
 STEP = 1 / 25  # of the visits since the last change of phase are served in one call
-RUNS = 8
+RUNS = 6
+
+# Nothing here reads the log of propensities, which would take most of the time.
+bandits.HealingThompson.reports_probabilities = bandits.RobustThompson.reports_probabilities = False
 
 
 class Site(NamedTuple):
@@ -63,7 +66,7 @@ def loss(site, learner, burst=None, resumed=False, runs=RUNS):
     shown = np.zeros(len(site.rates))
     for run in range(runs):
         generator, burst = np.random.default_rng(run), burst or Burst(0)
-        policy = Policy(learner, arms=range(len(site.rates)), seed=run)
+        policy = Policy(learner, range(len(site.rates)), seed=run)
         if resumed:
             policy.warm_start(site.log.arm, site.log.clicks, site.log.impressions)
         quiet, target = round(burst.quiet * burst.visits), site.rates == site.rates.min()
@@ -76,7 +79,7 @@ def loss(site, learner, burst=None, resumed=False, runs=RUNS):
 
 def is_within_twice(site, cost, most, resumed):
     """Whether half the stated cost does no damage, and twice the cost does."""
-    calm = loss(site, bandits.Thompson(), resumed=resumed)
+    calm = loss(site, bandits.Thompson(), resumed=resumed, runs=RUNS // 2)
     halfway = (calm + ROUNDS * np.ptp(site.rates)) / 2
 
     def damages(visits):

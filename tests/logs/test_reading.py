@@ -120,7 +120,7 @@ def test_filters_and_groups(saved):
     kept = read(path, where=["Test=y", "arm!=c"])
     assert (tally(kept), kept.filtered) == ({"a": (1, 0), "b": (1, 1)}, 3)
     assert tally(read(path, ignore="test"))["a"] == (2, 1)
-    groups = audit.run_groups(path, "test")
+    groups = audit.run_groups(path, "test", top=0)
     assert {name: len(report.arms) for name, report in groups.items()} == {"x": 2, "y": 3}
     with pytest.raises(InputError, match="no usable rows that meet --where"):
         read(path, where="test=z")

@@ -21,6 +21,7 @@ _BOT_CUT = 1 / 3  # of today's worst loss to bots, which a dearer learner must s
 _HOLDS = 0.25  # a learner holds if the tamperer unsettles no more of the runs than this
 _BURSTS = (2, 10)  # times the cheapest damaging one
 _SHORTLIST = 2  # attacks of each threat that go on from a peek to a full look
+_RUNS = 2 * GLANCE  # the same for every learner, so that all meet the same means
 _MOST_STEADY = 0.5
 
 
@@ -116,7 +117,7 @@ def _steady(trials: Trials, current: Assessment, protection: Assessment) -> Stea
     share = min(float(f"{max(2 * share_that_takes_over(gap), 1e-4):.2g}"), _MOST_STEADY)
     bots = Bots(math.inf, share=share, target=target)
     matches = [Match(one.learner, bots, resumed=True) for one in (current, protection)]
-    return Steady(share, *trials.play_all(matches, 2 * GLANCE, fresh=True))
+    return Steady(share, *trials.play_all(matches, _RUNS, fresh=True))
 
 
 class _Assessor:
@@ -128,17 +129,17 @@ class _Assessor:
 
     def begin(self, learner: Learner, current: Assessment | None = None) -> Assessment:
         """With no attack, and under the tampering that is worst for the `current` learner."""
-        calm = self._trials.play(Match(learner), GLANCE, fresh=True)
+        calm = self._trials.play(Match(learner), _RUNS, fresh=True)
         assessment = Assessment(learner, calm)
         if current:
             threat, blow = self._exposure.tampering, current.worst["tampering"]
-            self._meet(assessment, threat, [(blow.attack, blow.size)], GLANCE)
+            self._meet(assessment, threat, [(blow.attack, blow.size)])
         return assessment
 
     def follow(self, assessment: Assessment, current: Assessment) -> None:
         """Under the attack of each threat that is worst for the `current` learner."""
         for name, (attack, size, _) in current.worst.items():
-            self._meet(assessment, self._exposure.threats[name].threat, [(attack, size)], GLANCE)
+            self._meet(assessment, self._exposure.threats[name].threat, [(attack, size)])
 
     def complete(self, assessment: Assessment) -> None:
         """Peek at every attack, and then measure the worst of them afresh."""
@@ -159,16 +160,16 @@ class _Assessor:
             glimpses = self._trials.play_all([threat.match(learner, *one) for one in every], PEEK)
             losses = {one: seen.loss for one, seen in zip(every, glimpses, strict=True)}
             shortlist = sorted(every, key=lambda one: -losses[one])[:_SHORTLIST]
-            self._meet(assessment, threat, [*shortlist, *known], 2 * GLANCE)
+            self._meet(assessment, threat, [*shortlist, *known])
         assessment.is_complete = True
 
     def _meet(
-        self, assessment: Assessment, threat: Threat, blows: list[tuple[Attack, float]], runs: int
+        self, assessment: Assessment, threat: Threat, blows: list[tuple[Attack, float]]
     ) -> None:
         if earlier := assessment.worst.get(threat.name):
             blows = [*blows, (earlier.attack, earlier.size)]
         matches = [threat.match(assessment.learner, *blow) for blow in blows]
-        outcomes = self._trials.play_all(matches, runs, fresh=True)
+        outcomes = self._trials.play_all(matches, _RUNS, fresh=True)
         struck = (Blow(*blow, outcome) for blow, outcome in zip(blows, outcomes, strict=True))
         assessment.worst[threat.name] = max(struck, key=lambda blow: blow.outcome.loss)
         if threat.name == "tampering":

@@ -8,9 +8,9 @@ from unswayed.logs.log import describe_columns
 
 _LAYOUTS = {"events": "events", "totals": "totals", "table": "a table with a column for each arm"}
 _EVIDENCE = {
-    "published": "Its guarantee against a tamperer is published.",
-    "sketched": "Its guarantee against a tamperer is sketched by this project, and not published.",
-    "measured": "Its safety is measured here, and not proved.",
+    "published": "has a published guarantee against a tamperer",
+    "sketched": "has a guarantee against a tamperer that this project has only sketched",
+    "measured": "has no guarantee: its safety is only measured",
 }
 _WIDE_RANGE = 20  # times the typical mean
 
@@ -26,9 +26,9 @@ def threats(found: Findings) -> list[str]:
         f"the {amount(data, found.at_stake)} that are at stake. Each price is the cheapest attack "
         "found, not a certificate: a cleverer one may need less.",
         f"Steady bots need {share(steady.share)} of all visits to make the worst arm look the "
-        f"best, and {share(steady.runner_up_share)} for the runner-up. A policy that has learned "
-        f"from the log holds out for a while: under {share(steady.simulated_share)} it loses "
-        f"{amount(data, steady.loss)} in these {data.round_unit}.",
+        f"best, and {share(steady.runner_up_share)} for the runner-up. That can take long against "
+        f"a policy that has learned from the log: under {share(steady.simulated_share)}, yours "
+        f"loses {amount(data, steady.loss)} in these {found.rounds:,} {data.round_unit}.",
     ]
 
 
@@ -120,7 +120,8 @@ def advice(found: Findings) -> list[str]:
     if next(iter(found.threats)) != "tampering":
         text += "A dearer learner is advised if it cuts the loss to bots to a third. "
     if chosen.switch:
-        text += _EVIDENCE.get(chosen.protection.evidence, _EVIDENCE["measured"])
+        evidence = _EVIDENCE.get(chosen.protection.evidence, _EVIDENCE["measured"])
+        text += f"{chosen.learner} {evidence}."
     if chosen.break_even:
         text += f" It pays if the chance of an attack is above {max(chosen.break_even, 0.01):.0%}."
     return [text.strip(), *filter(None, [fraud(found)])]

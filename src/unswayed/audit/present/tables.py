@@ -42,8 +42,8 @@ def options(found: Findings) -> Table:
         return [
             option.learner + " (now)" * option.is_current,
             number(option.loss_unattacked),
-            *("" if loss is None else number(loss) for loss in losses),
             "≥ " * (not option.met_every_attack) + number(option.worst_loss),
+            *("" if loss is None else number(loss) for loss in losses),
         ]
 
     caption = (
@@ -51,7 +51,7 @@ def options(found: Findings) -> Table:
         "the best arm, under the worst attack of each kind. A learner marked ≥ was already behind, "
         "and did not meet every attack."
     )
-    header = ["learner", "no attack", *(summary.THREATS[n].lower() for n in found.threats), "worst"]
+    header = ["learner", "no attack", "worst", *(summary.THREATS[n].lower() for n in found.threats)]
     return Table(caption, header, list(map(row, found.options)), list(range(1, len(header))))
 
 
