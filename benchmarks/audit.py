@@ -1,4 +1,7 @@
-"""Time `unswayed audit` as a user runs it, with a warm compile cache. Needs a Unix system."""
+"""Time `unswayed audit` as a user runs it, with a warm compile cache. Needs a Unix system.
+
+Arguments keep only the audits whose labels hold one of them.
+"""
 
 import os
 import subprocess
@@ -7,17 +10,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import BASELINES, print_table
+from timing import print_table
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/synthetic_clicks.csv"
-UPWORTHY = BASELINES.parent / "data/upworthy_one_test.csv"
+DATA = Path(os.environ.get("UNSWAYED_DATA", "data"))  # real logs, which are not in the repository
 
-# Its 20 arms are tied, so the audit ends once the log has been read and modelled.
-EVENTS = """SELECT TIMESTAMP '2025-01-01' + to_milliseconds(100 * i) AS timestamp,
-    'item ' || hash(i) % 20 AS item_id, (hash(-i - 1) % 25 = 0)::INT AS click,
-    0.05 AS propensity_score FROM range(10000000) AS rows(i)"""
-ARMS = """SELECT 'item ' || i AS item_id, 1000 AS impressions,
-    if(i = 0, 200, 20 + hash(i) % 60) AS clicks FROM range(1000) AS arms(i)"""
+ARMS = """SELECT 'item ' || i AS item_id, {rows} AS impressions,
+    {rows} * if(i = 0, 80, 20 + hash(i) % 40) // 1000 AS clicks FROM range({arms}) AS arms(i)"""
+GROUPS = """SELECT i // 4 AS test, 'headline ' || i % 4 AS variant, 3000 AS impressions,
+    20 + hash(i) % 40 AS clicks FROM range(40000) AS rows(i)"""
 
 
 def measure(label, path, *flags):
@@ -40,18 +41,40 @@ def write(query, path):
     return path
 
 
-def rows(folder):
-    measure("to compile", EXAMPLE, "--rounds", "10000")
-    if UPWORTHY.exists():
-        yield measure("Upworthy's 4 headlines", UPWORTHY)
-    yield measure("The example log, with the page", EXAMPLE, "--out", str(folder))
-    for suffix in "csv", "csv.gz", "parquet", "jsonl":
-        path = write(EVENTS, folder / f"events.{suffix}")
-        yield measure(f"Reading 10⁷ rows of .{suffix}", path)
-        path.unlink()
-    yield measure("1,000 arms", write(ARMS, folder / "arms.csv"))
+def rows(folder, wanted):
+    def arms(count, rows):
+        return write(ARMS.format(arms=count, rows=rows), folder / f"{count}.csv")
+
+    audits = {
+        "Upworthy's 4 headlines": lambda: [DATA / "upworthy_one_test.csv"],
+        "The same, 10⁷ rounds": lambda: [DATA / "upworthy_one_test.csv", "--rounds", "10000000"],
+        "The same, with a delay of 1,000": lambda: [
+            DATA / "upworthy_one_test.csv",
+            "--delay",
+            "1000",
+        ],
+        "The example log, with the page": lambda: [EXAMPLE, "--out", folder],
+        "37 arms": lambda: [arms(37, 3000)],
+        "1,000 arms": lambda: [arms(1000, 1000)],
+        "Seattle's 98 latencies": lambda: [DATA / "seattle_rtt.csv"],
+        "10,000 groups, none simulated": lambda: [
+            write(GROUPS, folder / "groups.csv"),
+            "--by",
+            "test",
+            "--top",
+            "0",
+        ],
+    }
+    measure("to compile", EXAMPLE, "--rounds", "5000")
+    for label, prepare in audits.items():
+        if not wanted or any(part in label for part in wanted):
+            path, *flags = prepare()
+            if path.exists():
+                yield measure(label, path, *map(str, flags))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(["Audit", "Wall time", "CPU time", "Peak memory"], rows(Path(scratch)))
+        print_table(
+            ["Audit", "Wall time", "CPU time", "Peak memory"], rows(Path(scratch), sys.argv[1:])
+        )

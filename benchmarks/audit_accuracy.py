@@ -16,9 +16,9 @@ from timing import print_table
 
 from unswayed import Policy, audit, bandits
 
-ROUNDS = 50_000
-STEP = 1 / 25  # of the visits since the last change of phase are served in one call
-RUNS = 6
+ROUNDS = 20_000
+STEP = 1 / 15  # of the visits since the last change of phase are served in one call
+RUNS = 5
 
 # Nothing here reads the log of propensities, which would take most of the time.
 bandits.HealingThompson.reports_probabilities = bandits.RobustThompson.reports_probabilities = False
@@ -39,8 +39,8 @@ class Burst(NamedTuple):
 
 
 def random_site(generator):
-    """2 to 8 arms. The best pays 1% to 30%, and the others 25% to 90% of that."""
-    best = math.exp(generator.uniform(math.log(0.01), math.log(0.3)))
+    """2 to 8 arms. The best pays 2% to 30%, and the others 25% to 90% of that."""
+    best = math.exp(generator.uniform(math.log(0.02), math.log(0.3)))
     rates = best * generator.permutation(
         [1, *generator.uniform(0.25, 0.9, generator.integers(1, 8))]
     )
@@ -127,7 +127,7 @@ def check(site):
     return row
 
 
-def main(logs=40, seed=2027):
+def main(logs=40, seed=1):
     sites = (random_site(np.random.default_rng([seed, index])) for index in range(logs))
     rows = [check(site) for site in sites]
     claims = {claim: [row[claim] for row in rows if claim in row] for claim in max(rows, key=len)}

@@ -39,13 +39,21 @@ def test_policies_with_nothing_to_audit_say_why(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"window": 1e-6}, {"max_pending": 9}, {"window": math.inf, "max_pending": 1}]
+    "options",
+    [
+        {},
+        {"window": 1e-6},
+        {"max_pending": 9},
+        {"window": math.inf, "max_pending": 1},
+        {"sticky": True, "source_limit": 3, "default_reward": 0.5},
+    ],
 )
-def test_the_advised_line_keeps_the_window_and_the_current_arms(tmp_path, options):
+def test_the_advised_line_keeps_the_settings_and_the_current_arms(tmp_path, options):
     with serve(tmp_path / "ads.sqlite", [7, "a", "old"], **options) as policy:
         policy.retire_arm("old")
         expected = policy.settings.model_copy(update={"seed": None})
     found = read(tmp_path / "ads.sqlite")
     pasted = eval(policy_line(LEARNER, found), {"Policy": Policy, "bandits": bandits})
     assert (list(pasted.arms), pasted.settings) == ([7, "a"], expected)
+    assert found.delay == (1e-6 if options.get("window") == 1e-6 else None)
     assert any("for retired arms were left out" in note for note in found.warnings)

@@ -101,6 +101,22 @@ def test_the_advice_says_where_it_loses_to_todays_policy(report):
     assert "loses more than today's policy under steady bots (900 against 40)" in text
 
 
+def test_a_protected_policy_is_told_that_the_threat_is_assumed(report):
+    protected = dataclasses.replace(report, policy="ExpRb(budget=5)")
+    assert "--threat before you switch" in str(protected)
+    assert "--threat before you switch" not in str(report)
+
+
+def test_advice_that_hardly_learns_says_so(report):
+    assert report.stake.of_even_split == pytest.approx(ROUNDS * (0.07 + 0.05) / 3, rel=0.02)
+    dear = dataclasses.replace(
+        report.recommendation.protection, learner="ExpRb(budget=900)", loss_unattacked=790
+    )
+    chosen = dataclasses.replace(report.recommendation, protection=dear)
+    assert "hardly learns" in str(dataclasses.replace(report, recommendation=chosen))
+    assert "hardly learns" not in str(report)
+
+
 def test_the_pasted_policy_learns_from_clicks_alone(report):
     policy, generator, shown = pasted(report), np.random.default_rng(0), []
     for _ in range(ROUNDS):

@@ -63,6 +63,7 @@ class Stake:
     worst_arm: str
     interval: tuple[float, float]  # its upper end holds whichever arm is truly the worst
     best_total: float  # what always playing the best arm would come to
+    of_even_split: float  # what showing all arms equally would lose
     is_trivial: bool
 
 

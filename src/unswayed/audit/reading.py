@@ -1,6 +1,7 @@
 """The logs to audit: a user's file or frame, or a durable policy's decisions."""
 
 import dataclasses
+import math
 import os
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from unswayed.logs.log import Log, Service
 from unswayed.logs.reading import read_sums
 from unswayed.online import is_database, read_log
 from unswayed.online.durable.address import Address, is_url
+from unswayed.online.settings import Settings as PolicySettings
 from unswayed.online.snapshot import SAVED
 
 
@@ -44,10 +46,10 @@ def _read_policy(
     learner = None
     if settings.policy is None:
         learner = Learner.named(frame.attrs["learner"])(**frame.attrs["learner_settings"])
+    window = frame.attrs["window"]  # every reward is held until it closes
     service = Service(
         {str(arm): arm for arm in frame["arm"].cat.categories},
-        frame.attrs["window"],
-        frame.attrs["max_pending"],
+        {key: frame.attrs[key] for key in PolicySettings.model_fields if key in frame.attrs},
     )
     return {
         key: dataclasses.replace(
@@ -56,6 +58,7 @@ def _read_policy(
             warnings=notes + log.warnings,
             served_by=learner,
             service=service,
+            delay=window if window and window < math.inf else log.delay,
         )
         for key, log in logs.items()
     }

@@ -74,9 +74,11 @@ def data_needed(model: Posterior) -> findings.DataNeeded:
 def stake(model: Posterior, rounds: int) -> findings.Stake:
     scale, (worst, _, *ends) = model.log.scale, model.stake
     low, high = (rounds * scale.span * end for end in ends)
-    total = rounds * float(scale.from_unit(model.shares @ model.expected.max(axis=1)))
+    best = model.expected.max(axis=1)
+    total = rounds * float(scale.from_unit(model.shares @ best))
+    even = rounds * scale.span * float(model.shares @ (best - model.expected.mean(axis=1)))
     is_trivial = high <= findings.TIE * abs(total)
-    return findings.Stake(model.log.arms[worst], (low, high), total, is_trivial)
+    return findings.Stake(model.log.arms[worst], (low, high), total, even, is_trivial)
 
 
 def unattacked(outcome: Outcome, best_total: float) -> findings.Unattacked:

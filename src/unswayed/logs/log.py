@@ -69,8 +69,7 @@ class Service(NamedTuple):
     """What a durable policy's replacement must keep, to work with the same calling code."""
 
     arms: dict[str, str | int]  # as the policy was given them, by their text
-    window: float | None
-    max_pending: int
+    settings: dict[str, object]  # the keywords of `Policy`
 
 
 @dataclass(frozen=True, kw_only=True)

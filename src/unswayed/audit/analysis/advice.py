@@ -16,10 +16,12 @@ from unswayed.audit.analysis.world import Match, Outcome
 from unswayed.bandits import Bots, Learner
 
 _NOISE = 0.05  # two losses within this share of each other are not told apart
-_BOT_CUT = 1 / 3  # of today's worst loss to bots, which a dearer learner must stay under
+_CUT = (
+    1 / 3
+)  # of today's worst loss, or of its worst loss to bots, which a dearer learner must stay under
 
 _HOLDS = 0.25  # a learner holds if the tamperer unsettles no more of the runs than this
-_BURSTS = (2, 10)  # times the cheapest damaging one
+_BURSTS = (2, 10)  # times the cheapest damaging one; the larger stops at the real visits' number
 _SHORTLIST = 2  # attacks of each threat that go on from a peek to a full look
 _RUNS = 2 * GLANCE  # the same for every learner, so that all meet the same means
 _MOST_STEADY = 0.5
@@ -92,7 +94,8 @@ def advise(trials: Trials, exposure: Exposure, asked: float | None) -> Advice:
         saves = candidate.worst_loss < (1 - _NOISE) * current.worst_loss
         if assessor.tampering_leads or (saves and candidate.calm.loss < current.calm.loss / 2):
             return saves
-        return candidate.loss_to_bots < _BOT_CUT * current.loss_to_bots
+        is_safer = candidate.worst_loss < _CUT * current.worst_loss
+        return is_safer or candidate.loss_to_bots < _CUT * current.loss_to_bots
 
     while not (best := min(candidates, key=lambda c: (not is_better(c), c.worst_loss))).is_complete:
         if len(best.worst) < len(current.worst):
@@ -148,7 +151,9 @@ class _Assessor:
         assessment.calm = self._trials.play(Match(learner), LOOK, fresh=True)
         for name, priced in self._exposure.threats.items():
             threat, known = priced.threat, []
-            sizes = {min(times * priced.size, threat.sizes[-1]) for times in _BURSTS}
+            modest, large = (times * priced.size for times in _BURSTS)
+            large = max(min(large, self._trials.world.rounds), modest)
+            sizes = {min(size, threat.sizes[-1]) for size in (modest, large)}
             if name == "tampering":
                 sizes, known = (
                     {self._budget},

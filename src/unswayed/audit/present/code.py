@@ -17,27 +17,28 @@ def spelled(component: Component) -> str:
 
 
 def _literal(value: object) -> str:
-    return repr(value).removesuffix(".0")
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_literal, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, float):
+        return (
+            repr(float(value)).removesuffix(".0") if math.isfinite(value) else f"float('{value}')"
+        )
+    return repr(value)
 
 
 def policy_line(learner: Learner, log: Log) -> str:
-    scale, prefix = log.scale, "bandits." if learner.is_built_in() else ""
-    names = [log.service.arms.get(arm, arm) if log.service else arm for arm in log.arms]
-    arguments = [prefix + spelled(learner), f"arms={names!r}"]
-    if (scale.low, scale.high) != (0, 1):
-        arguments.append(f"reward_range=({_literal(scale.low)}, {_literal(scale.high)})")
-    if scale.lower_is_better:
-        arguments.append("lower_is_better=True")
-    if log.service:
-        arguments += _closing_rules(log.service)
+    """It keeps a durable policy's arms and settings, so that the calling code still works."""
+    scale, (arms, kept) = log.scale, log.service or Service({}, {})
+    settings = kept | {
+        "reward_range": (scale.low, scale.high),
+        "lower_is_better": scale.lower_is_better,
+    }
+    usual = dict(PolicySettings.checked(window=None))
+    if window := kept.get("window"):  # an endless one has no usual limit
+        usual["max_pending"] = window != math.inf and PolicySettings.checked(window).max_pending
+    arguments = [
+        "bandits." * learner.is_built_in() + spelled(learner),
+        f"arms={[arms.get(arm, arm) for arm in log.arms]!r}",
+        *(f"{key}={_literal(value)}" for key, value in settings.items() if value != usual[key]),
+    ]
     return f"Policy({', '.join(arguments)})"
-
-
-def _closing_rules(service: Service) -> list[str]:
-    """Without its window, a service that reports only clicks would hardly learn."""
-    window, limit = service.window, f"max_pending={service.max_pending}"
-    if window == math.inf:
-        return ["window=float('inf')", limit]
-    rules = [f"window={_literal(window)}"] if window else []
-    is_usual = service.max_pending == PolicySettings.checked(window).max_pending
-    return rules if is_usual else [*rules, limit]

@@ -113,12 +113,14 @@ def advice(found: Findings) -> list[str]:
     if (chosen := found.recommendation) is None:
         return []
     text = (
-        "Learners are compared by their worst loss under bursts of bots, of twice and ten times "
+        "Learners are compared by their worst loss under bursts of bots, of up to ten times "
         f"the damaging size, and under a tamperer with {budget(found.data, chosen.threat)}. Any "
         "budget can be exceeded, so give the tampering that you expect with --threat. "
     )
     if next(iter(found.threats)) != "tampering":
-        text += "A dearer learner is advised if it cuts the loss to bots to a third. "
+        text += (
+            "A dearer learner is advised if it cuts that loss, or the loss to bots, to a third. "
+        )
     if chosen.switch:
         evidence = _EVIDENCE.get(chosen.protection.evidence, _EVIDENCE["measured"])
         text += f"{chosen.learner} {evidence}."

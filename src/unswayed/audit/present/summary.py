@@ -12,6 +12,7 @@ THREATS = {
 SOURCES = (
     "No learner stops steady bots: call policy.choose(source=visitor), to count each once a day."
 )
+_HARDLY_LEARNS = 0.8  # of what showing all arms equally would lose
 _WHEN = {"bots_at_launch": "at launch", "bots_now": "now"}
 
 
@@ -110,11 +111,11 @@ def verdict(found: Findings) -> list[str]:
 
 
 def _price(found: Findings, name: str, threat: Threat) -> str:
-    lost = amount(found.data, threat.loss)
+    lost = f"{amount(found.data, threat.loss)} {'added' if found.data.lower_is_better else 'lost'}"
     if threat.cost is None:
         most = "any budget" if name == "tampering" else cost(found, name, threat.most_tried)
-        return f"no real damage with {most}; at worst {lost} lost"
-    return f"{cost(found, name, threat.cost)}, for {lost} lost"
+        return f"no real damage with {most}; at worst {lost}"
+    return f"{cost(found, name, threat.cost)}, for {lost}"
 
 
 def prices(found: Findings) -> dict[str, str]:
@@ -171,6 +172,20 @@ def _switch(found: Findings, chosen: Recommendation) -> str:
         if safest.worst_loss < new.worst_loss / 2:
             text += f"; {safest.learner} holds every loss to {number(safest.worst_loss, 2)}"
         text += "."
+    if (
+        "budget=" in new.learner
+        and new.loss_unattacked > _HARDLY_LEARNS * found.stake.of_even_split
+    ):
+        text += (
+            f" With that budget it hardly learns in so few {found.data.round_unit}: if you expect "
+            "less tampering, give its size with --threat."
+        )
+    # Any budget can be exceeded, so each audit of a protected policy would ask for a larger one.
+    elif "budget=" in found.policy and "budget=" in chosen.learner:
+        text += (
+            " Yours already allows for some tampering: if you expect less than "
+            f"{number(chosen.threat)}, give that size with --threat before you switch."
+        )
     return text
 
 
