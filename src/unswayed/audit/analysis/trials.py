@@ -15,7 +15,7 @@ PEEK, GLANCE, LOOK, MEASURE, SETTLE = 4, 8, 32, 64, 128  # numbers of runs
 
 _FIRST_FRESH = 1_000
 _PIECE = 10_000_000  # effort in one piece of work, between which Ctrl-C is heard
-_LONG_RUNS = (50_000, 150_000, 450_000, 1_350_000)  # efforts; the runs halve past each of these
+_LONG_RUNS = (24_000, 150_000, 450_000, 1_350_000)  # efforts; the runs halve past each of these
 
 
 class Trials:
@@ -64,7 +64,7 @@ class Trials:
             results[index] = searches[index]()
             yield 0
 
-        threads = 1 if self._halvings(learner) else self._threads
+        threads = 1 if self._halvings(learner) > 1 else self._threads
         run_batches([once(index) for index in range(len(searches))], threads)
         return [results[index] for index in range(len(searches))]
 
