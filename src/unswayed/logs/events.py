@@ -165,6 +165,8 @@ def _leave_out_open_decisions(draft: Draft, is_absent: Mask) -> None:
             is_pending = labels.matching("pending") & is_absent
             note = "{} decision(s) still await a reward, and were left out."
             left_out = draft.leave_out(is_pending, note)
+            note = "{} decision(s) that the policy did not learn from were left out."
+            left_out += draft.leave_out(labels.matching("unlearned") & is_absent, note)
             note = "{} retracted decision(s) were left out."
             left_out += draft.leave_out(labels.matching("retracted"), note)
             if left_out or labels.matching("rewarded|expired").all():
