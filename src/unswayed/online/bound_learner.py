@@ -11,12 +11,13 @@ from unswayed._jit.routine import Routine
 from unswayed.bandits.engine.learner_stages import LearnerRoutines
 from unswayed.bandits.game import Game, blank_offer
 from unswayed.bandits.history import Rows, teach
-from unswayed.bandits.learners.base import Learner, Statistics
+from unswayed.bandits.learners.base import Learner, Statistics, arrays_of
 from unswayed.core.arrays import Floats, Ints, Words
 from unswayed.core.errors import InputError
-from unswayed.online.events import ArmsChanged, Change, Reconfigured, WarmStarted
+from unswayed.online.events import ArmsChanged, Change, Reconfigured, WarmStarted, unpack_offer
 from unswayed.online.kernels import learning
 from unswayed.online.kernels.learning import COMMIT, DRAW, REPORT, UPDATE, Availability, Totals
+from unswayed.online.kernels.wiring import Parts
 from unswayed.online.settings import Settings
 from unswayed.storage.archive import Arrays, Contents
 
@@ -31,7 +32,7 @@ class BoundLearner:
     ) -> None:
         self.learner, self.settings, arms = learner, settings, len(keys)
         self.can = learner.capabilities
-        game = Game(runs=1, arms=arms, span=settings.span)
+        self._game = game = Game(runs=1, arms=arms, span=settings.span)
         self.state, stream = learner.start(game), np.zeros(1, np.uint64)
         self._stages = stages = LearnerRoutines(learner, self.state, stream, game)
         positions = np.full(known, learning.RETIRED)
@@ -57,8 +58,11 @@ class BoundLearner:
             taught=taught,
             routines=np.zeros(learning.ROUTINES, np.int64),
         )
-        self._routines = {COMMIT: stages.commit, UPDATE: stages.update}  # kept alive here
-        self.input.routines[[COMMIT, UPDATE]] = stages.commit.address, stages.update.address
+        self._routines: dict[int, Routine] = {}  # kept alive here
+        self._enter(COMMIT, stages.commit if learner.implements("commit") else stages.keep_up)
+        self._enter(UPDATE, stages.update)
+        self._at = np.zeros(2, np.int64)
+        self._replaying: tuple[Any, Any] = None, None  # a ring, and the routine for it
         self.prepare(subset=False)
 
     def require(self, capability: str, wish: str) -> None:
@@ -83,8 +87,13 @@ class BoundLearner:
             bound = self._stages.probabilities(offer, self.input.chances)
         else:
             bound = self._stages.draw(offer)
-        self._routines[routine + restricted] = bound
-        self.input.routines[routine + restricted] = bound.address
+        if restricted:
+            self._enter(learning.COUNT_OFFERS, Routine(learning.counting_offers, self.input))
+            self._enter(learning.RECORD_OFFER, Routine(learning.recording_offer, self.input))
+        self._enter(routine + restricted, bound)
+
+    def _enter(self, place: int, routine: Routine) -> None:
+        self._routines[place], self.input.routines[place] = routine, routine.address
 
     def offer(self, offered: NDArray[np.bool_]) -> None:
         """Load the arms that kernels will see when they are told of a subset."""
@@ -129,11 +138,38 @@ class BoundLearner:
         bound = cls(
             learner, settings, saved["arms/key"], saved["progress/known"].item(), own_stream
         )
-        for name, view in bound._beside().items():
+        bound._load(saved)
+        return bound
+
+    def rewind(self, saved: Arrays) -> None:
+        """Go back to what was `saved` with the same learner and arms."""
+        fresh = arrays_of(self.learner.start(self._game))
+        for name, array in arrays_of(self.state).items():
+            array[...] = fresh[name]
+        self.input.uneven[0] = 0
+        self._load(saved)
+
+    def _load(self, saved: Arrays) -> None:
+        for name, view in self._beside().items():
             view[:] = saved[name].reshape(view.shape)
         groups = Contents({}, saved)
-        bound._resume(Statistics(groups.group("per_arm"), groups.group("shared")))
-        return bound
+        self._resume(Statistics(groups.group("per_arm"), groups.group("shared")))
+
+    def replay(self, parts: Parts, offers: dict[int, bytes], start: int, stop: int) -> None:
+        """Take some of the ring's steps again."""
+        ring, at = parts.ring, self._at
+        if self._replaying[0] is not ring:
+            take = Routine(learning.stepping, self.input, ring.rows, parts.silence.default)
+            routines = self.input.lockstep, self.consult, take
+            self._replaying = (
+                ring,
+                Routine(learning.replaying, ring.rows, ring.steps, at, *routines),
+            )
+        at[:], replaying = (start, 0), self._replaying[1]
+        replaying.run(stop)
+        while at[0] < stop:
+            self.offer(unpack_offer(offers[at[1]], len(self.input.keys)))
+            replaying.run(stop)
 
     def _resume(self, learned: Statistics) -> None:
         self.learner.restore(self.state, learned)

@@ -23,7 +23,7 @@ from unswayed.online.kernels.buffers import CHUNK, LATEST, copy_rows
 from unswayed.online.kernels.rules import FAR_OUTSIDE
 from unswayed.online.state import PolicyState
 
-_ONE = 1 + ask.SINGLE
+_THE_LATEST = 1 + LATEST
 _new_tuple: Callable[..., Decision] = tuple.__new__  # half the cost of `Decision(...)`
 
 
@@ -66,10 +66,10 @@ def choose(
     learn: bool,
     sticky: bool | None,
 ) -> Decision:
-    request, offer, row = _ONE + state.detached, b"", state.decision
+    request, offer = 1 + state.detached, b""
     if source is not None or learn is not True or sticky is not None:
         request += _flags(state, source is not None, learn, sticky)
-        row.source[0] = 0 if source is None else state.source_key(source)
+        state.decision.source[0] = 0 if source is None else state.source_key(source)
     if available is not None:
         request += state.offer(offer := packed_offer(state, available))
     state.now[0] = time.time() + state.skew
@@ -81,8 +81,10 @@ def choose(
         rows, memo = copy_rows(state.buffers.decision_words, 1, DECISION), state.buffers.memo[:1]
         state.outbox.append(_decided(state, request, offer, rows, memo.copy()))
     state.latest_id = text = state.text[:length].decode()
-    p = row.probability[0]
-    return _new_tuple(Decision, (text, state.arms.names[row.arm[0]], p if p == p else None))
+    p = state.chosen_probability[0]
+    return _new_tuple(
+        Decision, (text, state.arms.names[state.chosen_arm[0]], p if p == p else None)
+    )
 
 
 def choose_many(
@@ -123,25 +125,27 @@ def choose_many(
 
 
 def update(state: PolicyState, decision: Decision | str, reward: float, when: Any) -> bool:
-    text, row, request = decision[0] if type(decision) is Decision else decision, state.reward, 1
-    if text is state.latest_id:
-        request += LATEST
-    else:
+    text, request = decision[0] if type(decision) is Decision else decision, _THE_LATEST
+    if text is not state.latest_id:
+        row, request = state.reward, 1
         row.writer[0], row.sequence[0], row.token[0] = ids.parse(text)
     try:
-        row.reward[0] = reward
+        state.given_reward[0] = reward
     except TypeError, ValueError:
         raise _bad_reward(state, reward) from None
-    state.now[0] = now = time.time() + state.skew
     if when is not None:
-        row.time[0] = as_times(when, 1, now)[0]
-        request += ask.TIMED
+        state.now[0] = time.time() + state.skew
+        state.reward.time[0], request = as_times(when, 1, state.now[0])[0], request + ask.TIMED
+    elif state.has_window or state.outbox is not None:  # or the time changes nothing
+        state.now[0] = time.time() + state.skew
     state.rewarding(request + state.detached)
     if verdict := state.outcome[0]:
         _review(state)
     if state.outbox is not None:
-        state.outbox.append(Rewarded(now, copy_rows(state.buffers.reward_words, 1, REWARD)))
-    return bool(verdict <= CLIPPED)
+        rows = copy_rows(state.buffers.reward_words, 1, REWARD)
+        state.outbox.append(Rewarded(state.now[0], rows))
+    counts: bool = verdict <= CLIPPED
+    return counts
 
 
 def update_many(state: PolicyState, given: Ids, rewards: Floats, when: Any) -> NDArray[np.bool_]:

@@ -7,14 +7,11 @@ steps again from a checkpoint gives the learner that there would have been, what
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
-from unswayed._jit.routine import Routine
 from unswayed.bandits.learners.base import Learner
 from unswayed.online.bound_learner import BoundLearner
-from unswayed.online.events import Change, unpack_offer
-from unswayed.online.kernels import learning
+from unswayed.online.events import Change
 from unswayed.online.kernels.ring import Ring, between
+from unswayed.online.kernels.wiring import Parts
 from unswayed.online.settings import Settings
 from unswayed.storage.archive import Arrays
 
@@ -88,29 +85,21 @@ class History:
     def steps_to_replay(self, ring: Ring, number: int) -> int:
         return int(ring.counters.steps[0]) - self.marks[self._start(number)].steps
 
-    def replayed(self, ring: Ring, number: int, old: BoundLearner, default: float) -> BoundLearner:
+    def replayed(self, parts: Parts, number: int, present: BoundLearner) -> BoundLearner:
         """A learner that has met the decisions from `number` on as the ring now has them."""
-        start = self._start(number)
-        origin = self.marks[start]
+        start, default = self._start(number), float(parts.silence.default[0])
+        origin, later = self.marks[start], self.marks[start + 1 :]
         assert origin.checkpoint
-        bound = BoundLearner.restored(*origin.checkpoint, old.input.own_stream)
-        at = np.array([origin.steps, 0])
-        for place, mark in enumerate(self.marks[start + 1 :], start + 1):
-            self._advance(bound, ring, default, at, mark.steps)
+        if any(mark.change for mark in later):
+            bound = BoundLearner.restored(*origin.checkpoint, present.input.own_stream)
+        else:  # in place, because binding the kernels anew takes milliseconds
+            (bound := present).rewind(origin.checkpoint.arrays)
+        steps = origin.steps
+        for place, mark in enumerate(later, start + 1):
+            bound.replay(parts, self.offers, steps, steps := mark.steps)
             if mark.change:
                 bound = bound.after(mark.change, default)
             if mark.checkpoint:
                 self.marks[place] = mark._replace(checkpoint=Checkpoint.of(bound))
-        self._advance(bound, ring, default, at, ring.counters.steps.item())
+        bound.replay(parts, self.offers, steps, parts.ring.counters.steps.item())
         return bound
-
-    def _advance(
-        self, bound: BoundLearner, ring: Ring, default: float, at: np.ndarray, stop: int
-    ) -> None:
-        take = Routine(learning.stepping, bound.input, ring.rows, np.array([default]))
-        routines = bound.input.lockstep, bound.consult, take
-        at[1], replay = 0, Routine(learning.replaying, ring.rows, ring.steps, at, *routines)
-        replay.run(stop)
-        while at[0] < stop:
-            bound.offer(unpack_offer(self.offers[at[1]], len(bound.input.keys)))
-            replay.run(stop)

@@ -135,8 +135,7 @@ class Policy:
 
     def choose(
         self,
-        available: Iterable[Arm] | None = None,
-        *,
+        available: Iterable[Arm] | None = None,  # keyword-only parameters would slow each call
         source: Source | None = None,
         learn: bool = True,
         sticky: bool | None = None,
@@ -170,7 +169,7 @@ class Policy:
         return self._write(calls.choose_many, check_count("count", count), *given, learn, sticky)
 
     def update(
-        self, decision: Decision | str, reward: float, *, time: float | datetime | None = None
+        self, decision: Decision | str, reward: float, time: float | datetime | None = None
     ) -> bool:
         """Report the reward of a decision, given as itself or as its id.
 

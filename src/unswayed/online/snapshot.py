@@ -153,6 +153,9 @@ def restore(snapshot: Snapshot) -> PolicyState:
             saved.checked(f"arms/{name}", "i", keys.shape, 0, most)
         saved.checked("arms/earned", "f", keys.shape, 0, 2.0**62)
         saved.checked("arms/missed_share", "f", keys.shape, 0, 1)
+        learned = (a for name, a in arrays.items() if name.startswith(("per_arm/", "shared/")))
+        if learners[made.learner].is_built_in():
+            _require(not any(np.isnan(array).any() for array in learned), "statistics")
         return Checkpoint(learners[made.learner], made.settings, arrays)
 
     def mark(place: int, plain: _Mark) -> Mark:
@@ -192,6 +195,7 @@ def restore(snapshot: Snapshot) -> PolicyState:
         ids.Signer(secret, header.old_writer, header.old_first, old_tokens),
     )
     state.signals.clock[0], state.signals.stale[0] = header.clock, header.stale
+    state.now[0] = header.clock
     state.urgent, state.solvent_at = header.urgent, header.solvent_at
     return state
 
@@ -220,15 +224,21 @@ def _caches(bound: BoundLearner) -> Arrays:
 
 
 def _restore_caches(bound: BoundLearner, saved: Arrays) -> None:
-    """Take the saved caches if they are what the statistics give, to within rounding."""
-    rebuilt = _caches(bound)
-    if saved.keys() == rebuilt.keys() and all(_agree(saved[n], rebuilt[n]) for n in rebuilt):
+    """Take the saved caches in place of those that the statistics give, if they are plausible."""
+    rebuilt, arms = _caches(bound), len(bound.input.keys)
+    if saved.keys() == rebuilt.keys() and all(_fits(saved[n], rebuilt[n], arms) for n in rebuilt):
         for name, array in rebuilt.items():
             array[...] = saved[name]
 
 
-def _agree(saved: NDArray[Any], rebuilt: NDArray[Any]) -> bool:
-    return (saved.dtype, saved.shape) == (rebuilt.dtype, rebuilt.shape)
+def _fits(saved: NDArray[Any], rebuilt: NDArray[Any], arms: int) -> bool:
+    """Wherever the two differ, an integer could be an index."""
+    if (saved.dtype, saved.shape) != (rebuilt.dtype, rebuilt.shape):
+        return False
+    other = saved[(saved != rebuilt) & (rebuilt == rebuilt)]
+    return bool(
+        (other == other if other.dtype.kind == "f" else (other >= 0) & (other < arms)).all()
+    )
 
 
 def _offers(contents: Contents) -> dict[int, bytes]:

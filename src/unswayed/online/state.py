@@ -73,6 +73,8 @@ class PolicyState:
         self.outcome: Any = self.buffers.outcome.data
         self.decision: Any = ask.DecisionRows._make(c.data for c in self.buffers.decisions)
         self.reward: Any = ask.RewardRows._make(c.data for c in self.buffers.rewards)
+        self.chosen_arm, self.chosen_probability = self.decision.arm, self.decision.probability
+        self.given_reward = self.reward.reward
         parts = (
             recent,
             bound.input,
@@ -130,6 +132,7 @@ class PolicyState:
         new = self.parts._replace(learner=bound.input, **parts)
         entries = wire(new, self.buffers)
         self.bound, self.parts, self._entries = bound, new, entries
+        self.has_window = new.rules.holds
         self.deciding, self.rewarding = entries.decide.direct, entries.reward.direct
 
     def diverge(self, draws: bool = True) -> None:
@@ -149,9 +152,9 @@ class PolicyState:
 
     def resume(self, request: int) -> None:
         while (outcome := self.outcome[0]) <= 0:
-            offered = self.bound.input.availability.offered
+            offered = self.bound.input.availability.offered.copy() if request & ask.SUBSET else None
             self._maintain()
-            if request & ask.SUBSET:  # the learner may be a new one
+            if offered is not None:  # a replay loads other offers
                 self.bound.offer(offered)
             self.deciding(request - outcome * START)
 
@@ -266,7 +269,9 @@ class PolicyState:
             if solvent_at > earned:
                 return solvent_at // _CREDIT_A_DECISION + 1
             self.solvent_at = solvent_at
-        self.bind(self.history.replayed(recent, stale, self.bound, self.default))
+        self.urgent = True  # an interrupt would leave the learner half rebuilt
+        if (bound := self.history.replayed(self.parts, stale, self.bound)) is not self.bound:
+            self.bind(bound)
         self.signals.stale[0], self.urgent = NEVER, False
         return NEVER
 
@@ -302,7 +307,7 @@ class PolicyState:
         recent, writers, counters = self.parts.ring, self.parts.writers, self.counters
         if counters.made[0] + 1 - counters.first[0] >= len(recent.latest):
             contents = ring.contents(recent, self.history.marks[0].steps)
-            self.bind(ring=ring.filled(*contents, counters))
+            self.bind(ring=ring.filled(*contents, counters, self.settings.max_retractable))
         if 2 * writers.size[0] >= len(writers.writer):
             self.bind(writers=ids.writer_table(ids.writer_rows(writers)))
         if (table := sources.with_room(self.parts.sources, 1)) is not self.parts.sources:

@@ -42,7 +42,7 @@ class LearnerRoutines:
         self.tickets = blank_tickets(game.runs)
         self.memo = full((game.runs, learner.memo_size(game)), 0.0)
         self.observed = full(game.runs, 0.0)
-        self._keep_up = Routine(_keeping_up(learner), state, game.runs)
+        self.keep_up = Routine(_keeping_up(learner), state, game.runs)
         self.update_counters = counters if update_counters is None else update_counters
         self._learning = state, self.update_counters, self.tickets, self.memo, self.observed
         self._buffers = state, counters, self.tickets, self.memo
@@ -50,7 +50,7 @@ class LearnerRoutines:
     def choose(self, offer: Offer) -> Routine:
         """`draw` and `commit` in one pass."""
         stage = _choosing(self.learner, self.learner.commit)
-        return Routine(stage, *self._buffers, offer, self._arms, self._keep_up)
+        return Routine(stage, *self._buffers, offer, self._arms, self.keep_up)
 
     def draw(self, offer: Offer) -> Routine:
         """Choose arms that the learner will not hear of, unless `commit` follows."""
@@ -60,7 +60,7 @@ class LearnerRoutines:
 
     @cached_property
     def commit(self) -> Routine:
-        return Routine(_committing(self.learner), *self._buffers, self._keep_up)
+        return Routine(_committing(self.learner), *self._buffers, self.keep_up)
 
     @cached_property
     def withdraw(self) -> Routine:
@@ -69,12 +69,12 @@ class LearnerRoutines:
     @cached_property
     def update(self) -> Routine:
         stage = _learning(self.learner, "update")
-        return Routine(stage, *self._learning, self._keep_up)
+        return Routine(stage, *self._learning, self.keep_up)
 
     @cached_property
     def forget(self) -> Routine:
         stage = _learning(self.learner, "forget")
-        return Routine(stage, *self._learning, self._keep_up)
+        return Routine(stage, *self._learning, self.keep_up)
 
     @cached_property
     def rebuild(self) -> Routine:
@@ -83,7 +83,7 @@ class LearnerRoutines:
     def absorb(self, counts: Floats, totals: Floats) -> Routine:
         """Learn from `counts` pulls whose rewards sum to `totals`, both (runs, arms)."""
         stage = _absorbing(self.learner)
-        return Routine(stage, self.state, self.update_counters, counts, totals, self._keep_up)
+        return Routine(stage, self.state, self.update_counters, counts, totals, self.keep_up)
 
     def impose(self, arms: Ints, probabilities: Floats, rewards: Floats) -> Routine:
         """Learn in turn from choices that something else made, numbered from `t` + 1."""

@@ -20,7 +20,7 @@ UNTAUGHT = 1 << 26
 SOURCES = 1 << 27  # read the rows' sources
 STICKY = 1 << 28
 SUBSET = 1 << 29
-SINGLE = 1 << 30  # spell out its id
+SINGLE = 1 << 30  # added by `deciding`: spell out the id
 # For rewards:
 LATEST = 1 << 28  # it is for the last single decision
 TIMED = 1 << 26  # read the rows' times

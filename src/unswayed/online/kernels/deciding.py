@@ -201,6 +201,7 @@ def deciding(
 ) -> None:
     """Draw decisions and open them; or only draw, if `DETACHED`; or only open, if `RECORDED`."""
     flags, applies = request - request % (START * START), request & ask.DETACHED == 0
+    flags += ask.SINGLE * (request % START == 1)
     if not request & ask.RECORDED:
         writer.current[0] = writer.own[0]
     for row in range(request // START % START, request % START):

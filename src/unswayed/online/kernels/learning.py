@@ -14,7 +14,7 @@ from unswayed.online.kernels.ring import RETRACTED, Rows, slot_of
 
 RETIRED = -1  # in place of an arm's position
 # Places in `routines`. After `DRAW` and `REPORT` come their forms for only some of the arms.
-DRAW, REPORT, COMMIT, UPDATE, ROUTINES = 0, 2, 4, 5, 6
+DRAW, REPORT, COMMIT, UPDATE, COUNT_OFFERS, RECORD_OFFER, ROUTINES = 0, 2, 4, 5, 6, 7, 8
 DRAW_ALONE = 8  # without moving the stream that copies share
 
 
@@ -57,7 +57,7 @@ class LearnerInput(NamedTuple):
     routines: Ints  # (ROUTINES,)
 
 
-def _count_offers(learner: LearnerInput, subset: bool) -> None:
+def counting_offers(subset: int, learner: LearnerInput) -> None:
     """Count, for each available arm, the closed decisions at which it was on offer.
 
     Supposing that pending decisions close in no particular order takes one share for each arm,
@@ -67,13 +67,13 @@ def _count_offers(learner: LearnerInput, subset: bool) -> None:
     pending = made - learner.taught[0]
     for arm in range(len(arms.offers)):
         closed = made - arms.missed[arm] - pending * (1.0 - arms.missed_share[arm])
-        arms.offers[arm] = int(max(closed, 0.0) + 1.5) * (arms.offered[arm] | (not subset))
+        arms.offers[arm] = int(max(closed, 0.0) + 1.5) * (arms.offered[arm] | (subset == 0))
 
 
-def _record_offer(learner: LearnerInput, subset: bool) -> None:
+def recording_offer(subset: int, learner: LearnerInput) -> None:
     arms, weight = learner.availability, 1.0 / (learner.rounds[0] - learner.taught[0] + 1)
     for arm in range(len(arms.offers)):
-        absent = subset & (not arms.offered[arm])
+        absent = (subset != 0) & (not arms.offered[arm])
         arms.missed[arm] += absent
         share = arms.missed_share[arm] + weight * (absent - arms.missed_share[arm])
         arms.missed_share[arm] = share if share > 1e-30 else 0.0  # subnormal numbers are slow
@@ -85,7 +85,7 @@ def consulting(request: int, learner: LearnerInput) -> None:
     subset, shared = request & 1 != 0, learner.stream[0]
     restricted = subset or learner.uneven[0] != 0
     if restricted:
-        _count_offers(learner, subset)
+        call(learner.routines[COUNT_OFFERS], request & 1)
     if request & DRAW_ALONE:
         learner.stream[0] = learner.own_stream[0]
     call(learner.routines[(request & REPORT) + restricted], learner.rounds[0] + 1)
@@ -113,7 +113,7 @@ def stepping(step: int, learner: LearnerInput, rows: Rows, default: Floats) -> N
     if arm == RETIRED:
         raise ValueError("a recorded arm does not exist")
     if learner.counts_offers and (rows.offer[slot] or learner.uneven[0]):
-        _record_offer(learner, rows.offer[slot] != 0)
+        call(learner.routines[RECORD_OFFER], rows.offer[slot])
     learner.rounds[0] += 1
     call(learner.routines[COMMIT], learner.rounds[0])
 

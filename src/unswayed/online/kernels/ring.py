@@ -16,7 +16,7 @@ from unswayed.core.arrays import Floats, Ints, position
 # What has become of a decision. These values are stored in files.
 FORGOTTEN, WAITING, HELD, REWARDED, EXPIRED, REWARDED_LATE, DROPPED, RETRACTED = range(8)
 
-_LEAST_CAPACITY = 1024
+_FIRST_CAPACITY, _LARGEST_LEAP = 2**14, 2**19
 
 
 class Counters(NamedTuple):
@@ -126,15 +126,26 @@ def contents(ring: Ring, first_step: int) -> tuple[Rows, Ints]:
     return rows, between(ring.steps, first_step, ring.counters.steps.item())
 
 
+def _zeros(count: int, kind: Any, place: int) -> NDArray[Any]:
+    """Columns that began at the same place in a page would all compete for one cache set."""
+    skipped = 320 * place // np.dtype(kind).itemsize
+    return np.zeros(count + skipped, kind)[skipped:]
+
+
 def blank_rows(count: int, memo_size: int) -> Rows:
     kinds = [int, int, np.int32, float, int, float, int, int, float, np.int8]
-    return Rows._make([*(np.zeros(count, kind) for kind in kinds), np.zeros((count, memo_size))])
+    columns = (_zeros(count, kind, place) for place, kind in enumerate(kinds))
+    return Rows._make([*columns, np.zeros((count, memo_size))])
 
 
-def filled(rows: Rows, steps: Ints, counters: Counters) -> Ring:
-    """The smallest ring with room for more than these `contents`."""
-    capacity = max(1 << len(rows.status).bit_length(), _LEAST_CAPACITY)
-    blank = (np.zeros(size, np.int64) for size in (2 * capacity, capacity, capacity))
+def filled(rows: Rows, steps: Ints, counters: Counters, expected: int = 0) -> Ring:
+    """A ring with room for more than these `contents`.
+
+    Memory is not used until it is written, so one leap towards the rows `expected` spares copying.
+    """
+    wanted = max(len(rows.status), min(expected * 3 // 2, _LARGEST_LEAP - 1))
+    capacity = max(1 << wanted.bit_length(), _FIRST_CAPACITY)
+    blank = (_zeros(times * capacity, int, place) for place, times in enumerate((2, 1, 1), 10))
     ring = Ring._make([blank_rows(capacity, rows.memo.shape[1]), *blank, counters])
     columns: Iterable[tuple[Any, Any]] = zip(ring.rows, rows, strict=True)
     for column, values in columns:

@@ -94,4 +94,5 @@ def review(silence: Silence, counters: Counters, status: NDArray[np.int8]) -> bo
     for number in range(max(made - overdue, counters.oldest[0]), made + 1):
         silent -= status[slot_of(status, number)] == WAITING
     silence.review_at[0] += min(overdue, made) // 16
-    return _is_telling(silence, silent)
+    # By its very measure, the patience is outlasted by some rewards that will still come.
+    return _is_telling(silence, silent - (0 if silence.presuming[0] else overdue // 8))
