@@ -1,9 +1,11 @@
-"""What a decision costs: `python benchmarks/online.py [calls|learners|durable|memory ...]`."""
+"""Decisions' costs: `python benchmarks/online.py [calls|learners|durable|contention|memory]`."""
 
 import contextlib
+import copy
 import dataclasses
 import itertools
 import math
+import multiprocessing
 import random
 import sqlite3
 import sys
@@ -23,6 +25,7 @@ from unswayed.online.river import RiverPolicy
 BATCH = 1000
 LEARNER = bandits.ExpRb(budget=100)
 uniform, rng = random.Random(0).random, np.random.default_rng(0)
+visitors = itertools.count()
 
 
 def means_of(arms):
@@ -32,6 +35,12 @@ def means_of(arms):
 def one_by_one(policy, means, rounds, available=None):
     for _ in range(rounds):
         decision = policy.choose(available)
+        policy.update(decision, uniform() < means[decision.arm])
+
+
+def with_sources(policy, means, rounds):
+    for visitor in map(str, itertools.islice(visitors, rounds)):
+        decision = policy.choose(source=visitor)
         policy.update(decision, uniform() < means[decision.arm])
 
 
@@ -82,6 +91,8 @@ def calls():
         return name, *(f"{ns:,.0f}" for ns in nanoseconds(*jobs, turns=5))
 
     options = [
+        partial(option, "No option", one_by_one, 20_000),
+        partial(option, "A new source each time", with_sources, 20_000),
         partial(option, "With a window", one_by_one, 20_000, window=0.1),
         partial(option, "After adding an arm", one_by_one, 3000, added=True),
         partial(option, "5 arms available", partial(one_by_one, available=range(5)), 3000),
@@ -158,6 +169,35 @@ def durable():
     print_table([*header, "Decisions/s in batches", "Reopening, ms"], [*rows(True), *rows(False)])
 
 
+def saturate(path, synchronous, size, seconds):
+    """The time that each call took."""
+    policy, waits, clock = Policy.open(path, synchronous=synchronous), [], time.perf_counter
+    end = clock() + seconds
+    while (began := clock()) < end:
+        batch = policy.choose_many(size)
+        between = clock()
+        policy.update_many(batch, rng.random(size) < 0.5)
+        waits += [between - began, clock() - between]
+    return waits
+
+
+def contention(seconds=10):
+    def row(synchronous, size):
+        with (
+            stores(synchronous) as (policy, _),
+            multiprocessing.get_context("fork").Pool(4) as pool,
+        ):
+            waits = pool.starmap(saturate, [(policy.path, synchronous, size, seconds)] * 4)
+        calls, every = sorted(map(len, waits)), 1000 * np.concatenate(waits)
+        shown = (f"{ms:,.1f}" for ms in np.quantile(every, [0.5, 0.99, 1]))
+        return synchronous, f"{size:,}", f"{calls[0]:,} to {calls[-1]:,}", *shown
+
+    (warm := Policy(LEARNER, range(10))).choose()
+    copy.copy(warm)  # compiles what loading a snapshot needs
+    header = "`synchronous`", "Batch", "Calls by each process", "Median, ms", "p99", "Worst"
+    print_table(header, itertools.starmap(row, [(True, 1), (False, 1), (True, BATCH)]))
+
+
 def memory():
     def row(name, policy, answered):
         sizes, done = [], 0
@@ -178,6 +218,6 @@ def memory():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (calls, learners, durable, memory)}
+    parts = {part.__name__: part for part in (calls, learners, durable, contention, memory)}
     for name in sys.argv[1:] or parts:
         parts[name]()

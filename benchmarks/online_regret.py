@@ -1,7 +1,9 @@
-"""What late rewards and changing arms cost a `Policy` in regret, with and without an attack."""
+"""What a `Policy` loses in regret: `python benchmarks/online_regret.py [delay|arms|clicks ...]`."""
 
 import dataclasses
 import math
+import sys
+from collections import defaultdict
 
 import numpy as np
 from timing import print_table
@@ -105,30 +107,48 @@ def arms_row(learner):
     return label(learner), *(f"{share:.1%}" for share in shares), pulls, shown(attacked)
 
 
-def clicks_row(learner):
-    """Only clicks are reported, at once; the rest expire after 5,000 decisions."""
+def clicks_row(name, delay, well_set):
+    """Only clicks are reported, each after a `delay` in batches of 250."""
     rates, cells = np.array([0.04] * 9 + [0.06]), []
-    for window in math.inf, None:
+    for settings in {"window": math.inf, "max_pending": well_set}, {}:
         lost = np.zeros(RUNS)
         for seed in range(RUNS):
-            policy = Policy(learner, range(10), window=window, max_pending=5000, seed=seed)
-            rng = np.random.default_rng(seed)
-            for _ in range(ROUNDS // 250):
+            policy = Policy(bandits.Thompson(), range(10), seed=seed, **settings)
+            rng, due = np.random.default_rng(seed), defaultdict(list)
+            for turn in range(ROUNDS // 250):
                 batch = policy.choose_many(250)
-                clicked = batch[rng.random(250) < rates[batch.arms]]
-                policy.update_many(clicked, np.ones(len(clicked)))
+                for id_ in batch[rng.random(250) < rates[batch.arms]].ids:
+                    due[turn + int(delay(rng))].append(id_)
+                policy.update_many(due[turn], np.ones(len(due[turn])))
                 lost[seed] += (rates.max() - rates[batch.arms]).sum()
         cells.append(shown(lost))
-    return learner.name, *cells
+    return name, f"{well_set:,}", *cells
 
 
-if __name__ == "__main__":
+def clicks():
+    cases = [
+        ("At the end of its batch", lambda rng: 0, 251),
+        ("After 5,000 decisions", lambda rng: 20, 5251),
+        ("Exponential, mean 1,000", lambda rng: rng.exponential(4), 4000),
+    ]
+    header = "A click comes", "Window", "Regret with it", "With no window"
+    print_table(header, (clicks_row(*case) for case in cases))
+
+
+def delay():
     delays = "1,000", "10,000"
     header = ["Learner", "No attack: delay 0", *delays, "ZeroBest: delay 0", *delays]
     print_table(header, map(delay_row, [*with_budget(BUDGET), *OTHERS, *with_budget(1000)]))
+
+
+def arms():
     header = ["Learner", "Rare, bad", "Rare, good", "New, bad", "New, good"]
     header += ["Bad arm's pulls: rare / always there", "Regret under ZeroBest"]
     learners = *OTHERS, *with_budget(10), *with_budget(BUDGET)
     print_table(header, (arms_row(one) for one in learners if one.capabilities.subsets))
-    plain = bandits.Thompson(), bandits.UCB1(), bandits.Exp3(), bandits.TsallisINF()
-    print_table(["Learner", "With a window", "Clicks applied at once"], map(clicks_row, plain))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (delay, arms, clicks)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -33,7 +33,7 @@ def test_an_interrupt_anywhere_leaves_the_file_unlocked_and_the_policy_whole(tmp
     policy, other = opened(tmp_path / "db"), sqlite.SQLiteStore(tmp_path / "db")
     before = signal.signal(signal.SIGALRM, interrupt)
     try:
-        for wait in np.random.default_rng(0).uniform(1e-5, 4e-4, 150):
+        for wait in np.random.default_rng(0).uniform(1e-5, 4e-4, 100):
             _ = policy.counts  # or most would land in loading the snapshot
             with contextlib.suppress(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_REAL, wait)

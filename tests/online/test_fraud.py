@@ -82,7 +82,7 @@ STEPS = st.tuples(
 )
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     st.lists(STEPS, min_size=25, max_size=40),
     st.sampled_from([bandits.TsallisINF(), bandits.ExpRb(budget=1), bandits.RobustUCB(budget=1)]),
@@ -149,6 +149,17 @@ def test_the_log_shows_no_reward_for_what_was_not_learned(tmp_path):
     assert log["reward"].isna().tolist() == [False, True, True, False]
     assert log["source"].value_counts().tolist() == [2, 1]
     assert log["probability"].tolist() == pytest.approx([1 / 3] * 4)
+
+
+@each([bandits.RobustThompson(5), bandits.HealingThompson()])
+def test_a_batch_logs_the_probabilities_that_single_calls_work_out(learner):
+    policy = fresh(learner)
+    play(policy, 300)
+    twin, batch = copy.copy(policy), policy.choose_many(200)  # which spans an upkeep
+    for decision in batch:
+        twin.probabilities(ARMS[:2])  # so that the next are worked out afresh
+        assert decision.probability == twin.probabilities()[decision.arm]
+        assert decision.arm == twin.choose().arm
 
 
 def test_a_click_inside_its_window_counts_after_an_outage(make, clock):

@@ -1,6 +1,7 @@
 """Saving, loading and copying."""
 
 import copy
+import fnmatch
 import json
 import os
 import pickle
@@ -105,6 +106,29 @@ def test_a_file_that_this_release_did_not_write_is_refused(header, arrays, cause
     policy.save(tmp_path / "saved")
     with pytest.raises(InputError, match=cause):
         Policy.load(rewrite(tmp_path / "saved", tmp_path / "edited", header, arrays))
+
+
+@pytest.mark.parametrize(
+    ("learner", "name", "value"),
+    [
+        (bandits.Elimination(budget=5), "per_arm/status", 100),
+        (bandits.Elimination(budget=5), "recent/tag", 100),
+        (bandits.Thompson(), "per_arm/a", -1),
+        (bandits.RobustThompson(5), "per_arm/sums", -1e9),
+        (bandits.Thompson(), "kernel/*", 10**9),
+    ],
+)
+def test_an_edited_index_never_reaches_a_kernel(learner, name, value, tmp_path):
+    play(policy := fresh(learner), 50)
+    policy.save(tmp_path / "saved")
+    with np.load(tmp_path / "saved") as saved:
+        edits = {n: np.full_like(saved[n], value) for n in fnmatch.filter(saved.files, name)}
+    edited = rewrite(tmp_path / "saved", tmp_path / "edited", arrays=edits)
+    if name.startswith("kernel"):  # these are only caches
+        assert Policy.load(edited).probabilities() == pytest.approx(policy.probabilities())
+    else:
+        with pytest.raises(InputError, match="do not add up"):
+            Policy.load(edited)
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

@@ -56,6 +56,9 @@ class BoundLearner:
             uneven=uneven,
             rounds=rounds,
             taught=taught,
+            upkeeps=stages.upkeeps,
+            reported_at=np.array([-1]),
+            keeps_chances=learner.reports_probabilities,
             routines=np.zeros(learning.ROUTINES, np.int64),
         )
         self._routines: dict[int, Routine] = {}  # kept alive here
@@ -146,7 +149,7 @@ class BoundLearner:
         fresh = arrays_of(self.learner.start(self._game))
         for name, array in arrays_of(self.state).items():
             array[...] = fresh[name]
-        self.input.uneven[0] = 0
+        self.input.uneven[0], self.input.reported_at[0] = 0, -1
         self._load(saved)
 
     def _load(self, saved: Arrays) -> None:

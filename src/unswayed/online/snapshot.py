@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from unswayed._version import __version__
 from unswayed.bandits import sources
-from unswayed.bandits.learners.base import Learner, arrays_of
+from unswayed.bandits.learners.base import Learner, Statistics, arrays_of
 from unswayed.core.arrays import Ints
 from unswayed.online import ids, version_1
 from unswayed.online.arms import Arm, ArmNames, check_arms
@@ -140,7 +140,7 @@ def restore(snapshot: Snapshot) -> PolicyState:
         ValueError: If it has an index that a kernel could not trust.
     """
     (learners, contents), header = snapshot, _Header(**snapshot.contents.header)
-    known = len(header.names)
+    known, tags = len(header.names), _summed(contents.arrays["recent/tag"])
 
     def checkpoint(made: _Configuration, arrays: Arrays) -> Checkpoint:
         saved = Contents({}, arrays)
@@ -153,10 +153,11 @@ def restore(snapshot: Snapshot) -> PolicyState:
             saved.checked(f"arms/{name}", "i", keys.shape, 0, most)
         saved.checked("arms/earned", "f", keys.shape, 0, 2.0**62)
         saved.checked("arms/missed_share", "f", keys.shape, 0, 1)
-        learned = (a for name, a in arrays.items() if name.startswith(("per_arm/", "shared/")))
-        if learners[made.learner].is_built_in():
-            _require(not any(np.isnan(array).any() for array in learned), "statistics")
-        return Checkpoint(learners[made.learner], made.settings, arrays)
+        learner, groups = learners[made.learner], (saved.group("per_arm"), saved.group("shared"))
+        has_nan = any(np.isnan(array).any() for group in groups for array in group.values())
+        _require(not (has_nan and learner.is_built_in()), "statistics")
+        _require(learner.is_sound(Statistics(*groups), tags), "statistics")
+        return Checkpoint(learner, made.settings, arrays)
 
     def mark(place: int, plain: _Mark) -> Mark:
         change: Any = plain.change

@@ -26,6 +26,7 @@ class LearnerRoutines:
         tickets: Written by `choose` and `draw`, and read by the rest.
         memo: (runs, `memo_size`), likewise.
         observed: (runs,) the rewards for `update` and `forget`.
+        upkeeps: (1,) how often `upkeep` has run.
         counters: (runs,) the random streams of `choose`.
         update_counters: (runs,) those of `update`; by default the same.
     """
@@ -42,7 +43,8 @@ class LearnerRoutines:
         self.tickets = blank_tickets(game.runs)
         self.memo = full((game.runs, learner.memo_size(game)), 0.0)
         self.observed = full(game.runs, 0.0)
-        self.keep_up = Routine(_keeping_up(learner), state, game.runs)
+        self.upkeeps = full(1, 0, int)
+        self.keep_up = Routine(_keeping_up(learner), state, game.runs, self.upkeeps)
         self.update_counters = counters if update_counters is None else update_counters
         self._learning = state, self.update_counters, self.tickets, self.memo, self.observed
         self._buffers = state, counters, self.tickets, self.memo
@@ -103,9 +105,10 @@ class LearnerRoutines:
 def _keeping_up(learner: Learner) -> Stage:
     needs_upkeep, upkeep = learner.needs_upkeep, learner.upkeep
 
-    def stage(t: int, state: Any, runs: int) -> None:
+    def stage(t: int, state: Any, runs: int, upkeeps: Ints) -> None:
         for run in range(runs):
             if needs_upkeep(state, run, t):
+                upkeeps[0] += 1
                 upkeep(state, run, t)
 
     return stage

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from unswayed._jit.across_runs import lanewise
 from unswayed.bandits.game import Game, Offer, Ticket
 from unswayed.bandits.learners.short_form import is_short
-from unswayed.core.arrays import Floats
+from unswayed.core.arrays import Floats, Ints
 from unswayed.core.components import Component
 from unswayed.core.streams import Stream
 
@@ -90,6 +90,7 @@ class Learner(Component):
         takes_unbounded: Its kernels are right for rewards outside [0, 1].
         contextual: It reads the offer's features.
         reports_probabilities: A `Policy` logs them by default, though its tickets have none.
+            They must change only at an `update` or an `upkeep`.
     """
 
     guarantee: ClassVar[Guarantee] = Guarantee("nothing", "stationary", "measured")
@@ -173,6 +174,10 @@ class Learner(Component):
         By default these are the state's own arrays, so a saved policy is tied to their layout.
         """
         return Statistics({}, arrays_of(state))
+
+    def is_sound(self, saved: Statistics, tags: Ints) -> bool:
+        """Whether its kernels can trust these statistics and tickets' tags, from a file."""
+        return True
 
     def restore(self, state: Any, saved: Statistics) -> None:
         """Write `saved` into a fresh state. Override it only if `statistics` returns copies."""

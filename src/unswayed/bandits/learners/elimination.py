@@ -196,6 +196,11 @@ class _Race(Learner):
         for arm in range(len(out)):
             out[arm] = probability(state, run, arm)
 
+    def is_sound(self, saved: Statistics, tags: Ints) -> bool:
+        status = saved.per_arm["status"]
+        in_layers = (tags >= _BORROWED) & (tags < status.shape[1])
+        return bool(np.isin(status, (_REMOVED, _PULLED, _WAITING)).all() and in_layers.all())
+
     def statistics(self, state: State) -> Statistics:
         tables = {"answers": state.answers[0].T, "total": state.total[0].T}
         return Statistics(tables | {"status": state.status[0]}, {})

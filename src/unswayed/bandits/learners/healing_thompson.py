@@ -130,6 +130,9 @@ class HealingThompson(Learner):
         for arm in range(len(out)):
             out[arm] = min(rest * out[arm] + probe * is_offered(offer, arm), 1.0)
 
+    def is_sound(self, saved: Statistics, tags: Ints) -> bool:
+        return bool(((saved.per_arm["sums"] > -0.5) & (saved.per_arm["sums"] < 1e18)).all())
+
     def statistics(self, state: State) -> Statistics:
         per_arm, shared = eras.statistics(state.history)
         shared |= {"probing": state.probing, "review_at": state.review_at}

@@ -8,7 +8,7 @@ from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
 from unswayed.bandits.learners.parts import sampler
 from unswayed.bandits.learners.parts.optimism import Optimism, add_rewards, no_sums, set_posteriors
 from unswayed.bandits.learners.parts.posterior import winning_chances
-from unswayed.core.arrays import Floats, full
+from unswayed.core.arrays import Floats, Ints, full
 from unswayed.core.streams import Stream
 from unswayed.core.validation import NonNegative
 
@@ -113,6 +113,9 @@ class RobustThompson(Learner):
     def probabilities(state: State, run: int, t: int, offer: Offer, out: Floats) -> None:
         posteriors = state.optimism.posteriors
         winning_chances(posteriors.a[run], posteriors.b[run], offer, out)
+
+    def is_sound(self, saved: Statistics, tags: Ints) -> bool:
+        return bool(((saved.per_arm["sums"] > -0.5) & (saved.per_arm["sums"] < 1e18)).all())
 
     def statistics(self, state: State) -> Statistics:
         shared = sampler.bar_of(state.optimism.posteriors) | {"learned": state.learned}

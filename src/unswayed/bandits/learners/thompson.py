@@ -7,7 +7,7 @@ from unswayed.bandits.learners.base import Guarantee, Learner, Statistics
 from unswayed.bandits.learners.parts import sampler
 from unswayed.bandits.learners.parts.posterior import winning_chances
 from unswayed.bandits.learners.parts.sampler import Sampler
-from unswayed.core.arrays import Floats
+from unswayed.core.arrays import Floats, Ints
 from unswayed.core.streams import Stream, uniform
 
 
@@ -68,6 +68,9 @@ class Thompson(Learner):
     @staticmethod
     def probabilities(state: Sampler, run: int, t: int, offer: Offer, out: Floats) -> None:
         winning_chances(state.a[run], state.b[run], offer, out)
+
+    def is_sound(self, saved: Statistics, tags: Ints) -> bool:
+        return all(((shape > 0.5) & (shape < 1e18)).all() for shape in saved.per_arm.values())
 
     def statistics(self, state: Sampler) -> Statistics:
         return Statistics({"a": state.a[0], "b": state.b[0]}, sampler.bar_of(state))

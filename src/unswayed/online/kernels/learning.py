@@ -54,6 +54,11 @@ class LearnerInput(NamedTuple):
     uneven: Ints  # (1,) whether any arm has missed a choice
     rounds: Ints  # (1,) choices committed
     taught: Ints  # (1,) of those, the closed
+    upkeeps: Ints  # (1,)
+    # (1,) `taught` + `upkeeps` when `chances` were worked out, for a learner whose chances change
+    # only with those; otherwise −1.
+    reported_at: Ints
+    keeps_chances: bool
     routines: Ints  # (ROUTINES,)
 
 
@@ -84,6 +89,11 @@ def consulting(request: int, learner: LearnerInput) -> None:
     """`DRAW` the next choice into the tickets, or `REPORT` its chances. Add 1 for a subset."""
     subset, shared = request & 1 != 0, learner.stream[0]
     restricted = subset or learner.uneven[0] != 0
+    if request & REPORT:
+        stamp = learner.taught[0] + learner.upkeeps[0]
+        if stamp == learner.reported_at[0] and not restricted:
+            return
+        learner.reported_at[0] = stamp if learner.keeps_chances and not restricted else -1
     if restricted:
         call(learner.routines[COUNT_OFFERS], request & 1)
     if request & DRAW_ALONE:
