@@ -213,10 +213,10 @@ def test_events_totals_frames_and_files_start_a_policy_alike(make, tmp_path):
 def test_a_new_budget_keeps_what_was_learned_and_what_is_pending(learner):
     policy = fresh(learner)
     play(policy, 2000)
-    before, estimates, waiting = policy.probabilities(), policy.estimates(), policy.choose()
+    estimates, waiting = policy.estimates(), policy.choose()
     policy.reconfigure(type(learner)(budget=6))
     assert (policy.learner.budget, policy.estimates()) == (6, estimates)
-    assert policy.probabilities() == pytest.approx(before, abs=0.05)
+    assert [arm for arm, _ in play(policy, 200)].count("c") > 160
     assert policy.update(waiting, 1)
 
 

@@ -176,7 +176,9 @@ class BoundLearner:
 
     def _resume(self, learned: Statistics) -> None:
         self.learner.restore(self.state, learned)
-        if self.learner.implements("rebuild"):
+        if (
+            self.learner.implements("rebuild") and self.input.rounds[0]
+        ):  # or it is as `start` left it
             self._stages.rebuild.run(self.input.rounds.item())
         self.note_absences()
 
