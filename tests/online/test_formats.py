@@ -41,7 +41,7 @@ def test_an_old_file_opens_with_its_probabilities_and_pending_decisions(
         before = read_log(path := copied(file, tmp_path))
         policy = Policy.open(path, synchronous=False)
         assert (log := policy.log()).equals(before)
-        assert log["decision"].iloc[-1] == expected["counts"]["decisions"]
+        assert log["decision"].iloc[-1] == int(expected["pending"][-1][0].rpartition("-")[2])
         if "log" in expected:
             assert (
                 log.drop(columns="time").to_csv(index=False, lineterminator="\n") == expected["log"]
