@@ -299,3 +299,15 @@ def test_weights_match_pandas():
     weighted = frame.assign(w=1 / frame.propensity, wx=frame.revenue / frame.propensity)
     sums = weighted.groupby("arm").sum()
     assert means(read(frame)) == (sums.wx / sums.w).to_dict()
+
+
+def test_ids_get_one_code_across_batches(short_batches):
+    users = [f"u{i % 400}" for i in range(600)]
+    source = read_rows(FRAME.assign(user_id=users)).source
+    assert (source.texts.take(source.codes).to_pylist(), source.distinct()) == (users, 400)
+
+
+def test_a_key_that_only_the_last_line_has(saved):
+    last = '{"variant":"A","clicked":1,"experiment":"second"}'
+    with pytest.raises(InputError, match="--by experiment"):
+        read(saved(FRAME.to_json(orient="records", lines=True) + last, "log.jsonl"))

@@ -56,6 +56,11 @@ class Draft:
         taken = {*self.roles.values(), *self.extras}
         return {i: name for i, name in enumerate(self.table.columns) if i not in taken}
 
+    @property
+    def features(self) -> list[int]:
+        """The columns that describe each visit."""
+        return [column for column, flag in self.extras.items() if flag == "--features"]
+
     def name(self, role: str) -> str:
         """What the column in a role is called."""
         return self.table.columns[self.roles[role]]

@@ -1,8 +1,6 @@
 """Read a log with a row for each event, or with totals for each arm, into typed rows."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,22 +9,14 @@ from unswayed.core.errors import InputError
 from unswayed.logs import doubts, features, names, outcomes, roles, totals
 from unswayed.logs.cells import Form
 from unswayed.logs.draft import Draft
+from unswayed.logs.faults import Fault, reject, set_aside
 from unswayed.logs.labels import Labels, Mask
 from unswayed.logs.numbers import Kind
-from unswayed.logs.options import LARGEST, MAX_GROUPS
+from unswayed.logs.options import MAX_GROUPS
 from unswayed.logs.raw import quote_cell
 from unswayed.logs.rows import Rows
 
 _ESCAPED = re.compile(r"'[-=+@\t\r]")  # so that a spreadsheet does not run the name as a formula
-
-
-class Fault(NamedTuple):
-    """Rows that a cell makes unusable."""
-
-    rows: int
-    first: int
-    column: int
-    complaint: str
 
 
 def read_events(draft: Draft, by: str | None) -> Rows:
@@ -47,7 +37,7 @@ def read_events(draft: Draft, by: str | None) -> Rows:
         raise InputError(f"{table.name} leaves {len(draft.questions)} things open: {listed}")
 
     table.reject_lines(totals.without_totals(draft, table.find_malformed()))
-    _reject(draft, faults)
+    reject(draft, faults)
     if not draft.keep.any():
         reason = " that meet --where" * bool(filtered)
         raise InputError(" ".join([f"{table.name} has no usable rows{reason}.", *table.notes]))
@@ -179,7 +169,7 @@ def _examine(draft: Draft) -> list[Fault]:
         return []
     if draft.count is not None and "reward" in draft.roles:
         totals.to_sums(draft, draft.count)
-    faults = _set_aside(draft, _checks(draft, totals.drop_totals(draft)))
+    faults = set_aside(draft, totals.drop_totals(draft))
     if not draft.keep.any():
         return faults
     if "propensity" not in draft.roles:
@@ -189,80 +179,6 @@ def _examine(draft: Draft) -> list[Fault]:
         draft, [column for column in draft.free if roles.may_be_time(draft, column)]
     )
     return faults
-
-
-def _checks(draft: Draft, claimed: Mask) -> Iterator[tuple[Mask, int, str]]:
-    """What makes a row unusable."""
-    cells, found, options, reward = draft.cells, draft.roles, draft.options, draft.reward
-    source = found.get("reward", found.get("event", 0))
-    yield claimed, found["arm"], "called a total, and is not the sum of the others; remove that row"
-    yield cells.labels(found["arm"]).matching(""), found["arm"], "empty"
-    yield ~((reward > -LARGEST) & (reward < LARGEST)), source, "not a usable number"
-    if (count := draft.count) is not None:
-        is_whole = (count >= 0) & (count < 1e15) & (count == np.floor(count))
-        yield (
-            ~is_whole,
-            found.get("count", found.get("failures", 0)),
-            "not a whole number of trials, such as 2548",
-        )
-        name = draft.table.columns[source]
-        if not options.reward_range and names.mentions(name, names.AMOUNTS):
-            draft.questions.append(
-                f"totals of {quote_cell(name)} do not show how large one reward can be; "
-                "give that with --range LOW HIGH"
-            )
-        else:
-            low, high = options.reward_range or (0, 1)
-            complaint = f"not a sum of that many rewards from {low:g} to {high:g} (see --range)"
-            yield (reward < count * low) | (reward > count * high), source, complaint
-    if (chance := draft.propensity) is not None:
-        yield ~((chance >= 1e-12) & (chance <= 1)), found["propensity"], "not a probability above 0"
-    if "time" in found:
-        values, _, ambiguous = cells.times(found["time"])
-        name = quote_cell(draft.name("time"))
-        remedy = f"write dates as 2024-01-31, or leave the column out with --ignore {name}"
-        if ambiguous:
-            draft.questions.append(
-                f"in dates such as {quote_cell(ambiguous)}, the day could come before or after "
-                f"the month; {remedy}"
-            )
-        elif not np.isfinite(values).any():
-            draft.questions.append(f"the column {name} holds neither dates nor numbers; {remedy}")
-        else:
-            yield ~np.isfinite(values), found["time"], "not a time like the others"
-    if (column := found.get("target_arm")) is not None:
-        yield cells.labels(column).matching(""), column, "empty"
-    if (column := found.get("target_probability")) is not None:
-        chance = cells.numbers(column).values
-        yield ~((chance >= 0) & (chance <= 1)), column, "not a probability"
-    for column in [c for c in _feature_columns(draft) if features.is_numeric(cells, c)]:
-        yield ~(abs(cells.numbers(column).values) < LARGEST), column, "not a usable number"
-
-
-def _set_aside(draft: Draft, checks: Iterator[tuple[Mask, int, str]]) -> list[Fault]:
-    faults = []
-    for rows, column, complaint in checks:
-        first = int((rows & draft.keep).argmax())
-        if count := draft.leave_out(rows):
-            if complaint == "not a usable number":
-                complaint = draft.cells.numbers(column).complaint(first, complaint)
-            faults.append(Fault(count, first, column, complaint))
-    return sorted(faults, key=lambda fault: fault.first)
-
-
-def _reject(draft: Draft, faults: list[Fault]) -> None:
-    """Rows may not be skipped if that would leave nothing, or nothing but successes."""
-    for rows, first, column, complaint in faults:
-        rewards = draft.kept(draft.reward)
-        is_reward = column == draft.roles.get("reward") and draft.count is None
-        is_hopeless = not len(rewards) or (is_reward and rows > 1 and bool((rewards == 1).all()))
-        draft.table.reject(
-            rows, draft.table.fault(first, column, complaint), may_skip=not is_hopeless
-        )
-
-
-def _feature_columns(draft: Draft) -> list[int]:
-    return [column for column, flag in draft.extras.items() if flag == "--features"]
 
 
 def _rows(draft: Draft, filtered: int) -> Rows:
@@ -278,10 +194,10 @@ def _rows(draft: Draft, filtered: int) -> Rows:
     if (group := labels("group")) and group.distinct() > MAX_GROUPS:
         raise InputError(f"--by: there are more than {MAX_GROUPS:,} groups, which is the limit")
     times = cells.times(found["time"]) if "time" in found else None
-    feature_names, matrix = features.feature_matrix(cells, _feature_columns(draft), draft.keep)
+    feature_names, matrix = features.feature_matrix(cells, draft.features, draft.keep)
     order = [*roles.FORMS, *found]
     used = {role: table.columns[found[role]] for role in order if role in found}
-    for role, columns in ("features", _feature_columns(draft)), ("where", sorted(draft.filters)):
+    for role, columns in ("features", draft.features), ("where", sorted(draft.filters)):
         used |= {role: ", ".join(table.columns[column] for column in columns)} if columns else {}
     taken = {
         *found.values(),

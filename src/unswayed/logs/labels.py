@@ -90,8 +90,13 @@ class LabelReader:
 
     def add(self, cells: Array) -> None:
         """Give a batch codes of its own."""
-        coded = encode(cells)
-        self._parts.append((append(self._codes, coded.indices.to_numpy()), coded.dictionary))
+        last = self._parts[-1] if self._parts else None
+        if last and 2 * len(last[1]) > last[0].stop - last[0].start:  # ids, which `finish` codes
+            codes, values = np.arange(len(cells)), _hashable(cells)
+        else:
+            coded = encode(cells)
+            codes, values = coded.indices.to_numpy(), coded.dictionary
+        self._parts.append((append(self._codes, codes), values))
 
     def finish(self) -> Labels:
         """The column, with one set of codes."""
