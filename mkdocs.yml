@@ -36,6 +36,7 @@ plugins:
 
 nav:
   - Home: README.md
+  - docs/tutorial.md
   - Guides:
       - docs/choosing.md
       - docs/fraud.md
@@ -83,6 +84,7 @@ nav:
       - docs/reference/audit.md
       - docs/reference/offpolicy.md
       - docs/reference/experiments.md
+  - docs/glossary.md
   - Project:
       - docs/formats.md
       - CHANGELOG.md
