@@ -45,7 +45,7 @@ def regret(server, runs):
             host.close()
         return lost
 
-    for learner in bandits.Thompson(), bandits.HealingThompson(), bandits.TsallisINF():
+    for learner in bandits.Thompson(), bandits.TsallisINF():
         one, four = (np.array([play(learner, n, run) for run in range(runs)]) for n in (1, 4))
         ratio = four.mean() / one.mean()
         error = 2 * ratio * math.hypot(*(x.std(ddof=1) / x.mean() for x in (one, four))) / runs**0.5
@@ -54,12 +54,13 @@ def regret(server, runs):
 
 
 def timed_calls(call, seconds):
-    """Calls a second, and each call's seconds."""
-    marks = [time.perf_counter()]
+    """Calls in a second and in a second of this process's CPU, and each call's seconds."""
+    marks, began = [time.perf_counter()], time.process_time()
     while marks[-1] < marks[0] + seconds:
         call()
         marks.append(time.perf_counter())
-    return (len(marks) - 1) / (marks[-1] - marks[0]), np.diff(marks)
+    count, times = len(marks) - 1, np.diff(marks)
+    return count / times.sum(), count / (time.process_time() - began), times
 
 
 def speed(server):
@@ -69,10 +70,10 @@ def speed(server):
             with Policy.open(place, learner, ARMS) as policy:
                 policy.update_many(policy.choose_many(1000), np.arange(1000) % 2)
                 policy.sync()
-                rate, times = timed_calls(policy.choose, 4)
+                rate, cpu_rate, times = timed_calls(policy.choose, 4)
                 p99, p9999, worst = 1e3 * np.quantile(times, [0.99, 0.9999, 1])
                 tails = f"p99 {p99:.3f} ms, p99.99 {p9999:.1f} ms, worst {worst:.0f} ms"
-                print(f"{learner.name}, {label}: {rate:,.0f} choices a second, {tails}")
+                print(f"{learner.name}, {label}: {rate:,.0f}/s, {cpu_rate:,.0f}/CPU s, {tails}")
 
 
 def memory(server):
@@ -132,7 +133,7 @@ def service(folder, database):
         try:
             address = re.search(r"http://[\d.:]+", process.stderr.readline())[0]
             assert "ready" in process.stderr.readline()
-            yield address
+            yield address, psutil.Process(process.pid)
         finally:
             process.terminate()
 
@@ -142,24 +143,26 @@ def http(server):
     script = server.folder / "post.lua"
     script.write_text(f"wrk.method = 'POST'; wrk.headers['Authorization'] = 'Bearer {'t' * 32}'")
 
-    def rate(*arguments):
+    def rates(process, *arguments):
+        began = sum(process.cpu_times()[:2])
         told = subprocess.check_output(["wrk", "-t1", "-c64", "-d2s", *arguments], text=True)
         assert "Non-2xx" not in told, told
-        return float(re.search(r"Requests/sec:\s*([\d.]+)", told)[1])
+        count = int(re.search(r"(\d+) requests in", told)[1])
+        return count / 2, count / (sum(process.cpu_times()[:2]) - began)
 
     for label, database in ("SQLite", str(server.folder)), ("PostgreSQL", server.url):
-        with service(server.folder, database) as address:
-            decide = "-s", script, f"{address}/policies/p/decide"
-            rates = [(rate(f"{address}/health"), rate(*decide)) for _ in range(3)]
-        empty, full = np.median(rates, axis=0)
-        print(f"{label}: {full:,.0f} a second, {full / empty:.2f} of the empty endpoint's rate")
+        with service(server.folder, database) as (address, process):
+            both = [f"{address}/health"], ["-s", script, f"{address}/policies/p/decide"]
+            found = [[rates(process, *one) for one in both] for _ in range(3)]
+        for unit, empty, full in zip(("s", "CPU s"), *np.median(found, axis=0), strict=True):
+            print(f"{label}: {full:,.0f}/{unit}, {full / empty:.2f} of the empty endpoint's rate")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=["faults", "regret", "speed", "memory", "ceiling", "http"])
     parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=12)
     options = parser.parse_args()
     sizes = {"faults": [options.kills], "regret": [options.runs]}.get(options.trial, [])
     trials = {trial.__name__: trial for trial in (faults, regret, speed, memory, ceiling, http)}

@@ -141,14 +141,14 @@ def test_a_browsers_password_only_reads(service):
 @pytest.mark.parametrize(
     ("path", "body", "code", "cause"),
     [
-        ("decide", "{", 400, "not JSON"),
+        ("decide", "{", 400, "Invalid JSON"),
         ("decide", b"\xff", 400, "body"),
         ("decide", "null", 400, "body"),
         ("decide", [], 400, "body"),
         ("decide", {"sorce": "a"}, 400, "did you mean 'source'"),
         ("decide", {"source": ""}, 400, "non-empty"),
         ("decide", {"source": 1.5}, 400, "source"),
-        ("decide", {"available": ["\ud800"]}, 400, "a"),
+        ("decide", {"available": ["\ud800"]}, 400, "Invalid JSON"),
         ("decide", {"sticky": True}, 400, "needs a source"),
         ("decide/batch", {}, 400, "give a count"),
         ("decide/batch", {"count": 10_001}, 400, "10000"),

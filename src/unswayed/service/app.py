@@ -6,9 +6,7 @@ import time
 from datetime import timedelta
 from typing import Any
 
-import pydantic
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
@@ -16,11 +14,11 @@ from starlette.types import ASGIApp
 
 from unswayed._version import __version__
 from unswayed.core.errors import InputError, unknown
-from unswayed.core.validation import explain
 from unswayed.service import messages
 from unswayed.service.gate import OPEN_PATHS, Gate, failure
 from unswayed.service.metrics import Metrics
 from unswayed.service.page import status_page
+from unswayed.service.route import JSONRoute
 from unswayed.service.served import Served
 from unswayed.service.tokens import Tokens
 
@@ -43,7 +41,7 @@ def build_app(policies: dict[str, Served], tokens: Tokens, max_body: int) -> ASG
         responses=_FAILURES,
         generate_unique_id_function=lambda route: route.name,
     )
-    metrics = Metrics(policies)
+    app.router.route_class, metrics = JSONRoute, Metrics(policies)
     _add_policy_routes(app, policies)
     _add_server_routes(app, policies, metrics)
     _explain_failures(app)
@@ -129,18 +127,6 @@ def _explain_failures(app: FastAPI) -> None:
     @app.exception_handler(InputError)
     async def bad_input(_: Request, error: InputError) -> Response:
         return failure(400, str(error))
-
-    @app.exception_handler(RequestValidationError)
-    async def bad_body(request: Request, error: RequestValidationError) -> Response:
-        first = error.errors()[0]
-        if first["type"] == "json_invalid":
-            return failure(400, f"the body is not JSON: {first['ctx']['error']}")
-        kind: type[pydantic.BaseModel] = request.scope["route"].endpoint.__annotations__["body"]
-        try:
-            kind.model_validate(error.body)
-        except pydantic.ValidationError as cause:
-            return failure(400, str(explain(cause, "the body", kind.model_fields)))
-        return failure(400, first["msg"])
 
     @app.exception_handler(HTTPException)
     async def refused(_: Request, error: HTTPException) -> Response:

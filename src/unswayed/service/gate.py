@@ -13,7 +13,6 @@ OPEN_PATHS = "/health", "/ready"
 
 _ANY_ROLE = Role(0)
 _CLIENTS_ACTIONS = "decide", "decide/batch", "reward", "reward/batch"
-_JSON = [(b"content-type", b"application/json")]
 _HEADERS = {401: {"WWW-Authenticate": 'Basic realm="unswayed"'}, 503: {"Retry-After": "1"}}
 
 
@@ -29,7 +28,7 @@ def role_for(method: str, path: str) -> Role:
 
 
 class Gate:
-    """ASGI middleware. It passes each body on as JSON, whatever `curl -d` calls it."""
+    """ASGI middleware."""
 
     def __init__(
         self,
@@ -72,9 +71,8 @@ class Gate:
                 return await refusal(scope, receive, send)
 
         async def whole_body() -> Message:
-            return {"type": "http.request", "body": bytes(body) or b"{}"}
+            return {"type": "http.request", "body": bytes(body)}
 
-        scope["headers"] = _JSON
         return await self._app(scope, whole_body, send)
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
