@@ -14,7 +14,9 @@ from unswayed.bandits.history import Rows, teach
 from unswayed.bandits.learners.base import Learner, Statistics, arrays_of
 from unswayed.core.arrays import Floats, Ints, Words
 from unswayed.core.errors import InputError
+from unswayed.online.bound_features import BoundFeatures
 from unswayed.online.events import ArmsChanged, Change, Reconfigured, WarmStarted, unpack_offer
+from unswayed.online.features import encoded_size
 from unswayed.online.kernels import learning
 from unswayed.online.kernels.learning import COMMIT, DRAW, REPORT, UPDATE, Availability, Totals
 from unswayed.online.kernels.wiring import Parts
@@ -22,6 +24,7 @@ from unswayed.online.settings import Settings
 from unswayed.storage.archive import Arrays, Contents
 
 _MOST_REHEARSED = 10_000_000  # rounds of a warm start, for a learner that takes them one by one
+_KEEP_STATISTICS = {"budget", "randomised"}  # settings that can change without a new start
 
 
 class BoundLearner:
@@ -32,16 +35,23 @@ class BoundLearner:
     ) -> None:
         self.learner, self.settings, arms = learner, settings, len(keys)
         self.can = learner.capabilities
-        self._game = game = Game(runs=1, arms=arms, span=settings.span)
+        self._game = game = _game(learner, settings, arms)
+        own, raw = learner.memo_size(game), len(settings.features) * (1 + settings.shared)
+        memo = np.zeros((1, own + raw))
         self.state, stream = learner.start(game), np.zeros(1, np.uint64)
-        self._stages = stages = LearnerRoutines(learner, self.state, stream, game)
+        self._stages = stages = LearnerRoutines(
+            learner, self.state, stream, game, memo=memo[:, :own]
+        )
+        self.features = BoundFeatures(stages, memo, game, settings) if raw else None
         positions = np.full(known, learning.RETIRED)
         positions[keys] = np.arange(arms)
         closed, silent, offers, missed = np.zeros((4, arms), np.int64)
-        uneven, rounds, taught = np.zeros((3, 1), np.int64)
+        uneven, rounds, taught, is_fresh = np.zeros((4, 1), np.int64)
         self.input = learning.LearnerInput(
             tickets=stages.tickets,
-            memo=stages.memo,
+            memo=memo,
+            memo_size=own,
+            is_fresh=is_fresh,
             observed=stages.observed,
             chances=np.zeros(arms),
             stream=stream,
@@ -58,11 +68,12 @@ class BoundLearner:
             taught=taught,
             upkeeps=stages.upkeeps,
             reported_at=np.array([-1]),
-            keeps_chances=learner.reports_probabilities,
+            keeps_chances=learner.reports_probabilities and not self.can.contextual,
             routines=np.zeros(learning.ROUTINES, np.int64),
         )
         self._routines: dict[int, Routine] = {}  # kept alive here
-        self._enter(COMMIT, stages.commit if learner.implements("commit") else stages.keep_up)
+        commit = stages.commit if learner.implements("commit") else stages.keep_up
+        self._enter(COMMIT, self.features.committing(is_fresh, commit) if self.features else commit)
         self._enter(UPDATE, stages.update)
         self._at = np.zeros(2, np.int64)
         self._replaying: tuple[Any, Any] = None, None  # a ring, and the routine for it
@@ -81,10 +92,10 @@ class BoundLearner:
     def _bind(self, routine: int, restricted: bool) -> None:
         if routine + restricted in self._routines:
             return
-        offer = blank_offer(1, len(self.input.keys), restricted)
+        offer = self.features.offer if self.features else blank_offer(1, len(self.input.keys))
         if restricted:
             self.require("subsets", "choose among only some of its arms")
-            offer = offer._replace(availability=self.input.availability.offers)
+            offer = offer._replace(availability=self.input.availability.offers, restricted=(0,))
         if routine == REPORT:
             self.require("probabilities", "report its probabilities")
             bound = self._stages.probabilities(offer, self.input.chances)
@@ -93,7 +104,9 @@ class BoundLearner:
         if restricted:
             self._enter(learning.COUNT_OFFERS, Routine(learning.counting_offers, self.input))
             self._enter(learning.RECORD_OFFER, Routine(learning.recording_offer, self.input))
-        self._enter(routine + restricted, bound)
+        self._enter(
+            routine + restricted, self.features.around(bound, offer) if self.features else bound
+        )
 
     def _enter(self, place: int, routine: Routine) -> None:
         self._routines[place], self.input.routines[place] = routine, routine.address
@@ -122,7 +135,8 @@ class BoundLearner:
         counted, available = self.input, self.input.availability
         per_arm = {"missed": available.missed, "missed_share": available.missed_share}
         shared = {"stream": counted.stream, "rounds": counted.rounds, "taught": counted.taught}
-        return _grouped(arms=counted.totals._asdict() | per_arm, progress=shared)
+        scales = self.features.learned() if self.features else {}
+        return _grouped(arms=counted.totals._asdict() | per_arm, progress=shared, features=scales)
 
     def saved(self) -> Arrays:
         """A copy of all that has been learned, in a form that any release can read."""
@@ -176,6 +190,7 @@ class BoundLearner:
 
     def _resume(self, learned: Statistics) -> None:
         self.learner.restore(self.state, learned)
+        self.input.is_fresh[0] = 0
         if (
             self.learner.implements("rebuild") and self.input.rounds[0]
         ):  # or it is as `start` left it
@@ -199,7 +214,10 @@ class BoundLearner:
                 totals, places = self.input.totals, self.input.positions[keys]
                 counts, sums = np.zeros_like(totals.closed), np.zeros_like(totals.earned)
                 counts[places], sums[places] = some_counts, some_sums
-                self._absorb(counts, sums)
+                if self.can.contextual:
+                    self._relive(change.table(len(self.settings.features)))
+                else:
+                    self._absorb(counts, sums)
                 totals.closed[:] += counts
                 totals.earned[:] += sums
                 return self
@@ -207,7 +225,7 @@ class BoundLearner:
     def _with_arms(self, added: int, retired: list[int]) -> BoundLearner:
         self.require(*("subsets", "add arms") if added else ("retires_arms", "retire arms"))
         old, learned = self.input, self.learner.statistics(self.state)
-        if not learned.per_arm:
+        if not (learned.per_arm or (self.can.contextual and self.settings.shared)):
             raise InputError(f"{self.learner!r} cannot add or retire arms: no `per_arm` statistics")
         kept, known = np.ones(len(old.keys), bool), len(old.positions)
         kept[old.positions[retired]] = False
@@ -226,18 +244,34 @@ class BoundLearner:
     def _as(self, learner: Learner, settings: Settings, default: float) -> BoundLearner:
         """Another budget keeps the statistics. Any other learner starts from the arms' totals."""
         old, ours, theirs = self.input, self.learner.settings(), learner.settings()
-        if type(learner) is type(self.learner) and all(
-            np.array_equal(ours[name], theirs[name]) for name in ours.keys() - {"budget"}
-        ):
+        is_alike = type(learner) is type(self.learner) and all(
+            np.array_equal(ours[name], theirs[name]) for name in ours.keys() - _KEEP_STATISTICS
+        )
+        if is_alike and settings.shared == self.settings.shared:
             return self.restored(learner, settings, self.saved(), old.own_stream)
         new = BoundLearner(learner, settings, old.keys, len(old.positions), old.own_stream)
-        if new.input.memo.shape != old.memo.shape:
-            raise InputError(f"{learner!r} cannot take over from {self.learner!r}")
         new.input.stream[:] = old.stream
+        if is_alike and not old.rounds[0]:  # it has become shared, or ceased to be, while unused
+            return new
+        if new.can.contextual or new.input.memo.shape != old.memo.shape:
+            raise InputError(
+                f"{learner!r} cannot take over from {self.learner!r}; "
+                "make a new policy, and warm_start it from this one's log"
+            )
         new._absorb(old.totals.closed, self.sums(default))
         for ours_now, theirs_now in zip(old.totals, new.input.totals, strict=True):
             theirs_now[:] = ours_now
         return new
+
+    def _relive(self, rows: Floats) -> None:
+        """Teach past decisions, each an arm's key, a scaled reward and the raw features."""
+        assert self.features
+        counted = self.input
+        if ((arms := counted.positions[rows[:, 0].astype(np.int64)]) < 0).any():
+            raise ValueError("a recorded arm does not exist")
+        self.features.teach(counted.rounds.item(), arms, rows[:, 1].copy(), rows[:, 2:].copy())
+        counted.rounds[0] += len(rows)
+        counted.taught[0] += len(rows)
 
     def _absorb(self, counts: Ints, sums: Floats) -> None:
         """Teach past results. An arm that has none counts as not having been on offer."""
@@ -253,6 +287,13 @@ class BoundLearner:
             counted.taught[0] += rows.pulls
             counted.availability.missed[counts == 0] += rows.pulls * self.can.subsets
             self.note_absences()
+
+
+def _game(learner: Learner, settings: Settings, arms: int) -> Game:
+    if learner.capabilities.contextual and not settings.features:
+        raise InputError(f'{learner.name} needs features=, such as ["age", "visits"] or 10')
+    size = encoded_size(settings.features)
+    return Game(runs=1, arms=arms, span=settings.span, features=size, shared=settings.shared)
 
 
 def _grouped(**groups: Arrays) -> Arrays:

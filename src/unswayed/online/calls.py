@@ -87,6 +87,46 @@ def choose(
     )
 
 
+def offer_features(
+    state: PolicyState, available: list[Arm] | None, has_context: bool, actions: Any
+) -> list[Arm] | None:
+    """Check that the call brings what the policy takes, and return the arms to choose among."""
+    features = state.bound.features
+    if features is None:
+        if has_context or actions is not None:
+            raise InputError("this policy takes no features; build one with features=")
+    elif features.shared:
+        if has_context or actions is None:
+            raise InputError(
+                "this policy has one model for all arms, so it takes actions={arm: features} and "
+                "no context; put what you know of the visit in each arm's features"
+            )
+        return features.read_actions(actions, state.arms, state.bound.input.positions, available)
+    elif actions is not None or not has_context:
+        raise InputError(
+            "this policy has a model for each arm, so it takes a context, and no actions: "
+            f"the features {reprlib.repr(features.reader.names)}"
+        )
+    return available
+
+
+def choose_with_features(
+    state: PolicyState,
+    available: list[Arm] | None,
+    source: Source | None,
+    learn: bool,
+    sticky: bool | None,
+    context: Any = None,
+    actions: Any = None,
+) -> Decision:
+    if context is None or actions is not None or not state.context.is_wanted:
+        available = offer_features(state, available, context is not None, actions)
+        state.buffers.memo[0] = np.nan  # which stays for a sticky repeat
+    else:
+        state.context.load(context)
+    return choose(state, available, source, learn, sticky)
+
+
 def choose_many(
     state: PolicyState,
     count: int,
@@ -94,6 +134,8 @@ def choose_many(
     sources: Sequence[Source | None] | None,
     learn: bool,
     sticky: bool | None,
+    contexts: Any = None,
+    actions: Any = None,
 ) -> Decisions:
     if count > (limit := state.settings.max_pending):
         raise InputError(
@@ -105,6 +147,10 @@ def choose_many(
         if len(sources) != count:
             raise InputError(f"expected {count:,} sources, one a decision, not {len(sources):,}")
         keys = [0 if source is None else state.source_key(source) for source in sources]
+    available, raw = offer_features(state, available, contexts is not None, actions), None
+    if features := state.bound.features:
+        unknown = np.broadcast_to(np.nan, (count, len(features.reader.names)))
+        raw = unknown if features.shared else features.reader.matrix(contexts, count, "decision")
     flags |= state.detached | state.offer(offer := packed_offer(state, available))
     words = np.empty((len(buffers.decision_words), count), np.int64)
     memo = np.empty((count, buffers.memo.shape[1]))
@@ -113,6 +159,8 @@ def choose_many(
         size = min(CHUNK, count - start)
         if keys:
             buffers.decisions.source[:size] = keys[start : start + size]
+        if raw is not None:
+            buffers.memo[:size, -raw.shape[1] :] = raw[start : start + size]
         state.decide(flags + size)
         words[:, start : start + size] = buffers.decision_words[:, :size]
         memo[start : start + size] = buffers.memo[:size]

@@ -1,5 +1,6 @@
 """The rarer calls on a state. Each checks its input, and then records one event."""
 
+import base64
 import time
 from typing import Any
 
@@ -7,12 +8,14 @@ import numpy as np
 
 from unswayed.bandits.learners.base import Learner
 from unswayed.bandits.sources import Source
-from unswayed.core.arrays import Floats, Ints
+from unswayed.core.arrays import Ints
 from unswayed.core.errors import InputError
 from unswayed.online import calls, events, ids
 from unswayed.online.arms import Arm
+from unswayed.online.bound_learner import BoundLearner
 from unswayed.online.decisions import Ids
 from unswayed.online.kernels import ring
+from unswayed.online.past import Past
 from unswayed.online.state import PolicyState
 from unswayed.online.status import HeavySource
 
@@ -23,15 +26,38 @@ def change_arms(state: PolicyState, added: list[Arm], retired: list[Arm]) -> Non
 
 def reconfigure(state: PolicyState, learner: Learner | None, changes: dict[str, Any]) -> None:
     learner, settings = learner or state.bound.learner, state.settings.changed(**changes)
+    if settings.shared != state.settings.shared and not _is_unused(state):
+        raise InputError("shared cannot change once a policy has been used")
     if state.outbox is not None:
         learner.to_plain()  # refuse now what could not be stored
     state.record(events.Reconfigured(time.time(), learner, settings))
 
 
-def warm_start(state: PolicyState, arms: list[Arm], counts: Ints, sums: Floats) -> None:
-    """`sums` are scaled."""
-    keys = state.arms.keys(arms).tolist()
-    state.record(events.WarmStarted(time.time(), keys, counts.tolist(), sums.tolist()))
+def share_model(state: PolicyState, available: list[Arm] | None, actions: Any) -> None:
+    """Give an unused policy one model for all arms, if its first `actions` are sound."""
+    if state.settings.features and not state.settings.shared and _is_unused(state):
+        old, settings = state.bound, state.settings.changed(shared=True)
+        keys, positions = old.input.keys, old.input.positions
+        trial = BoundLearner(old.learner, settings, keys, len(positions), old.input.own_stream)
+        assert trial.features
+        trial.features.read_actions(actions, state.arms, positions, available)
+        reconfigure(state, None, {"shared": True})
+
+
+def _is_unused(state: PolicyState) -> bool:
+    counters = state.counters
+    return not (counters.decisions[0] or counters.made[0] or state.bound.input.rounds[0])
+
+
+def warm_start(state: PolicyState, past: Past) -> None:
+    keys, decisions = state.arms.keys(past.arms), ""
+    if state.bound.can.contextual:
+        if past.features is None:
+            raise InputError(f"{state.bound.learner.name} needs each past decision's contexts=")
+        rows = np.column_stack([keys[past.arm], past.scaled, past.features]).astype("<f8")
+        decisions = base64.b64encode(rows.tobytes()).decode()
+    counts, sums = past.totals()
+    state.record(events.WarmStarted(time.time(), keys.tolist(), counts, sums, decisions))
 
 
 def retract_ids(state: PolicyState, given: Ids) -> int:

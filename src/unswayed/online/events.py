@@ -4,17 +4,20 @@ An event records its outcome too, so that the log can be read without running a 
 their keys. A decision that is learned from also has a number, which counts such decisions from 1.
 """
 
+import base64
 import zlib
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+import pydantic
 from numpy.typing import NDArray
 
 from unswayed.bandits.learners.base import Learner
 from unswayed.core.arrays import Floats
 from unswayed.online.arms import Arm
 from unswayed.online.settings import Settings
+lazy from unswayed import contextual
 
 # These values are stored in files. A decision is learned from, or there is a reason why not:
 LEARNED, UNTRUSTED, OVER_LIMIT, NO_ROOM, STICKY_REPEAT = range(5)
@@ -55,7 +58,7 @@ class Decided(NamedTuple):
     sticky: bool
     offer: bytes  # from `pack_offer`; empty for every arm
     rows: NDArray[Any]  # (decisions,) of `DECISION`
-    memo: Floats  # (decisions, the learner's `memo_size`)
+    memo: Floats  # (decisions, the learner's `memo_size` + the raw features)
 
 
 class Rewarded(NamedTuple):
@@ -78,21 +81,35 @@ class ArmsChanged:
     retired: list[int]
 
 
+def learner_from(plain: Any) -> Learner:
+    """A learner of either kind, with features or without, from its plain form."""
+    is_known = isinstance(plain, dict) and plain.get("name") in list(Learner.registered())
+    return (Learner if is_known else contextual.Learner).from_plain(plain)
+
+
 @dataclass(frozen=True)
 class Reconfigured:
     time: float
-    learner: Learner
+    learner: Annotated[Learner, pydantic.BeforeValidator(learner_from)]
     settings: Settings
 
 
 @dataclass(frozen=True)
 class WarmStarted:
-    """Past results for each of some arms: a count, and a sum of scaled rewards."""
+    """Past results for each of some arms: a count, and a sum of scaled rewards.
+
+    A contextual learner needs each decision too. `decisions` is then the Base64 of float64 rows:
+    an arm's key, a scaled reward, and the raw features.
+    """
 
     time: float
     arms: list[int]
     counts: list[int]
     sums: list[float]
+    decisions: str = ""
+
+    def table(self, features: int) -> Floats:
+        return np.frombuffer(base64.b64decode(self.decisions), "<f8").reshape(-1, 2 + features)
 
 
 Change = ArmsChanged | Reconfigured | WarmStarted  # of the learner, other than by a decision

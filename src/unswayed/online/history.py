@@ -50,7 +50,7 @@ class History:
         counters = ring.counters
         steps, made, oldest = counters.steps.item(), counters.made.item(), counters.oldest.item()
         if checkpoint and self.marks and self.marks[0][:2] == (steps, made):
-            self.marks.clear()
+            self.marks, change = [], None  # nothing is replayed from before the first mark
         elif checkpoint and self.marks and self.marks[-1].steps == steps:
             self.marks[-1] = self.marks[-1]._replace(checkpoint=None)
         self.marks.append(Mark(steps, made, oldest, change, checkpoint))

@@ -6,7 +6,7 @@ import reprlib
 import threading
 import time as clock
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sized
 from contextlib import closing, nullcontext
 from datetime import datetime, timedelta
 from functools import partial
@@ -28,6 +28,7 @@ from unswayed.online.durable.address import Address, is_url
 from unswayed.online.durable.host import MAX_UNWRITTEN, SYNC_INTERVAL, Host, Pace
 from unswayed.online.durable.sqlite import is_database
 from unswayed.online.durable.sync import Replica
+from unswayed.online.features import Context, Declaration, PerFeature
 from unswayed.online.settings import Settings, listed, writable
 from unswayed.online.state import PolicyState
 from unswayed.online.status import HeavySource, Status
@@ -64,8 +65,16 @@ class Policy:
     Bad input raises `InputError`, a `ValueError`, and changes nothing.
 
     Args:
-        learner: Any bandit learner. Its budget is in your reward units, for the policy's life.
+        learner: Any bandit or contextual learner. Its budget is in your reward units, for the
+            policy's life.
         arms: Two or more strings or integers.
+        features: What each decision comes with: a count, a list of names, or a dict such as
+            `{"age": float, "country": ["de", "fr"]}`. A plain learner only has them logged.
+        shared: The features are the arms' own, for one model. It is set for you if the first
+            `choose` has `actions`.
+        centre: With `scale`, numbers for `(x - centre) / scale`: one for all features, a list, or
+            a dict. `RobustLinUCB` finds those that are left out; other learners go without.
+        scale: See `centre`.
         reward_range: The least and the greatest reward. One beyond it counts as its nearer end.
         lower_is_better: The rewards are costs, such as delays.
         window: Seconds for which a decision stays open. Its reward, or the default if none has
@@ -78,7 +87,8 @@ class Policy:
             for all of them.
         source_period: In seconds, from the source's first decision.
         sticky: A source keeps its arm for its period.
-        max_retractable: How many of the latest decisions can be retracted.
+        max_retractable: How many of the latest decisions can be retracted. By default 250,000.
+            With many features, this default and that of `max_pending` are lower.
         costly_probabilities: Work out each decision's probability even where that is slow, as it
             is for plain Thompson sampling.
         seed: For tests. By default the draws come from the system's entropy, because an attacker
@@ -99,6 +109,10 @@ class Policy:
         learner: Learner,
         arms: Iterable[Arm],
         *,
+        features: Declaration | None = None,
+        shared: bool = False,
+        centre: PerFeature | None = None,
+        scale: PerFeature | None = None,
         reward_range: tuple[float, float] = (0.0, 1.0),
         lower_is_better: bool = False,
         window: float | timedelta | None = None,
@@ -107,7 +121,7 @@ class Policy:
         source_limit: int | None = 1,
         source_period: float | timedelta = timedelta(days=1),
         sticky: bool = False,
-        max_retractable: int = 250_000,
+        max_retractable: int | None = None,
         costly_probabilities: bool = False,
         seed: int | None = None,
     ) -> None:
@@ -122,7 +136,10 @@ class Policy:
         self._lock = (
             keeper.lock if isinstance(keeper, _InMemory) else nullcontext()
         )  # it has its own
-        self._choose, self._update = keeper.writing(calls.choose), keeper.writing(calls.update)
+        self._choose_with = keeper.writing(calls.choose_with_features)
+        has_features = keeper.state.settings.features
+        self._choose = self._choose_with if has_features else keeper.writing(calls.choose)
+        self._update = keeper.writing(calls.update)
         forking.watch(keeper)
 
     def _read[R](self, action: Callable[..., R], *arguments: Any) -> R:
@@ -139,6 +156,8 @@ class Policy:
         source: Source | None = None,
         learn: bool = True,
         sticky: bool | None = None,
+        context: Context | None = None,
+        actions: Mapping[Any, Context] | ArrayLike | None = None,
     ) -> Decision:
         """Draw an arm.
 
@@ -149,24 +168,51 @@ class Policy:
             learn: False serves a visit that is not trusted, and learns nothing from it.
             sticky: Give the source the arm that it last got in its period, if that is available.
                 Such a repeat is not learned from. By default, as the policy was built.
+            context: The visit's features, by name or in order, for a model of each arm.
+            actions: Or else each available arm's features, for one model that they share; as an
+                array, a row for each of `arms`.
         """
         if available is not None:  # before the lock: a generator may read the policy
             available = listed(available, "available")
+        if context is None and actions is None:
+            with self._lock:
+                return self._choose(available, source, learn, sticky)
+        if context is None:
+            self._share_model(available, actions)
         with self._lock:
-            return self._choose(available, source, learn, sticky)
+            return self._choose_with(available, source, learn, sticky, context, actions)
+
+    def _share_model(self, available: Iterable[Arm] | None, actions: object) -> None:
+        if actions is not None and not self._keeper.state.settings.shared:
+            self._write(changes.share_model, available, actions)
 
     def choose_many(
         self,
-        count: int,
+        count: int | None = None,
         available: Iterable[Arm] | None = None,
         *,
         sources: Iterable[Source | None] | None = None,
         learn: bool = True,
         sticky: bool | None = None,
+        contexts: Iterable[Context] | ArrayLike | None = None,
+        actions: Mapping[Any, Context] | ArrayLike | None = None,
     ) -> Decisions:
-        """The decisions that `count` calls of `choose` would make, with a source for each."""
+        """The decisions that `count` calls of `choose` would make, with a source for each.
+
+        Args:
+            contexts: One for each decision: an array, a data frame or a list. `count` can then be
+                left out.
+            actions: The same for every decision.
+        """
+        if contexts is not None and not isinstance(contexts, Sized):
+            contexts = listed(contexts, "contexts")  # type: ignore[arg-type]
+        count = check_count(
+            "count", len(contexts) if count is None and contexts is not None else count
+        )
         given = _listed(available, "available"), _listed(sources, "sources")
-        return self._write(calls.choose_many, check_count("count", count), *given, learn, sticky)
+        if contexts is None:
+            self._share_model(given[0], actions)
+        return self._write(calls.choose_many, count, *given, learn, sticky, contexts, actions)
 
     def update(
         self, decision: Decision | str, reward: float, time: float | datetime | None = None
@@ -228,6 +274,7 @@ class Policy:
         arms: Iterable[Arm] | pd.DataFrame | str | os.PathLike[str],
         rewards: ArrayLike | None = None,
         counts: ArrayLike | None = None,
+        contexts: Iterable[Context] | ArrayLike | None = None,
         **options: Any,
     ) -> None:
         """Learn from past results, as well as from what the policy has seen.
@@ -237,16 +284,18 @@ class Policy:
                 read as the audit reads it.
             rewards: The reward of each; with `counts`, their sums.
             counts: How many decisions each row stands for.
+            contexts: Each row's features; with a shared model, those of its arm.
             options: For a frame or a file, the names of its columns, such as `reward="clicked"`.
         """
-        found = warm.totals(arms, rewards, counts, options, self.settings, self.arms)
-        self._write(changes.warm_start, *found)
+        found = warm.checked(arms, rewards, counts, contexts, options, self.settings, self.arms)
+        self._write(changes.warm_start, found)
 
     def reconfigure(self, learner: Learner | None = None, **settings: Any) -> None:
         """Change the learner or the settings of a live policy, keeping what it has learned.
 
         Another budget keeps all of the learner's statistics. Any other learner starts from each
-        arm's count and mean. `reward_range`, `lower_is_better` and `seed` cannot change.
+        arm's count and mean, which is refused for a contextual one. `reward_range`,
+        `lower_is_better`, `seed` and the features cannot change.
         """
         self._write(
             changes.reconfigure, None if learner is None else Learner.expect(learner), settings
@@ -266,9 +315,18 @@ class Policy:
         if added or retired:
             self._write(changes.change_arms, added, retired)
 
-    def probabilities(self, available: Iterable[Arm] | None = None) -> dict[Arm, float]:
+    def probabilities(
+        self,
+        available: Iterable[Arm] | None = None,
+        *,
+        context: Context | None = None,
+        actions: Mapping[Any, Context] | ArrayLike | None = None,
+    ) -> dict[Arm, float]:
         """Each arm's chance of being chosen next, unless more is learned first."""
-        return self._read(status.probabilities, _listed(available, "available"))
+        offered = _listed(available, "available")
+        if context is None:
+            self._share_model(offered, actions)
+        return self._read(status.probabilities, offered, context, actions)
 
     def estimates(self) -> dict[Arm, Estimate]:
         """Each arm's plain mean reward as reported, with the default for expired decisions."""

@@ -13,10 +13,14 @@ import pydantic
 from unswayed.core.errors import InputError
 from unswayed.core.validation import Count, Finite, Index, Seed, Unlimited, explain
 from unswayed.online.durable.address import is_url
+from unswayed.online.features import Declared, declared, encoded_size, per_feature
 
 MAX_PENDING = 10_000_000
 _PENDING_WITHOUT_WINDOW = 100_000
-_FOR_LIFE = "reward_range", "lower_is_better", "seed"
+_RETRACTABLE = 250_000
+# Each remembered decision keeps its features, so with many of them the usual limits are lower.
+_NUMBERS_PENDING, _NUMBERS_RETRACTABLE = 2**27, 2**22
+_FOR_LIFE = "reward_range", "lower_is_better", "seed", "features", "centre", "scale"
 
 _Seconds = Annotated[Unlimited, pydantic.Field(gt=0)]
 
@@ -24,6 +28,10 @@ _Seconds = Annotated[Unlimited, pydantic.Field(gt=0)]
 class Settings(pydantic.BaseModel, frozen=True, extra="forbid", ser_json_inf_nan="strings"):
     """The arguments of `Policy`, apart from the learner and the arms."""
 
+    features: Annotated[Declared, pydantic.BeforeValidator(declared)] = ()
+    shared: bool = False
+    centre: tuple[float | None, ...] = ()
+    scale: tuple[float | None, ...] = ()
     reward_range: tuple[Finite, Finite] = (0.0, 1.0)
     lower_is_better: bool = False
     window: _Seconds | None = None
@@ -32,7 +40,7 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", ser_json_inf_nan
     source_limit: Count | None = 1
     source_period: _Seconds = 86_400.0
     sticky: bool = False
-    max_retractable: Annotated[Index, pydantic.Field(le=MAX_PENDING)] = 250_000
+    max_retractable: Annotated[Index, pydantic.Field(le=MAX_PENDING)] = _RETRACTABLE
     costly_probabilities: bool = False
     seed: Seed | None = None
 
@@ -41,8 +49,15 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", ser_json_inf_nan
         """Settings from a user's arguments."""
         if max_pending is None and window == math.inf:
             raise InputError("an endless window closes by count alone; give max_pending")
+        try:
+            others["features"] = features = declared(others.get("features"))
+        except ValueError as error:
+            raise InputError(f"Policy: features: {error}") from None
         if max_pending is None:
-            max_pending = _usual_max_pending(window)
+            max_pending = _usual_max_pending(window, features)
+        if others.get("max_retractable") is None:
+            most = _NUMBERS_RETRACTABLE // (encoded_size(features) or 1)
+            others["max_retractable"] = min(_RETRACTABLE, most)
         given = {"window": window, "max_pending": max_pending} | others
         for name in "window", "source_period":
             if isinstance(period := given.get(name), timedelta):
@@ -55,7 +70,8 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", ser_json_inf_nan
     def changed(self, **changes: Any) -> Self:
         """These settings with `changes`. A `max_pending` that was left to the window follows it."""
         kept = dict(self)
-        if "window" in changes and self.max_pending == _usual_max_pending(self.window):
+        usual = _usual_max_pending(self.window, self.features)
+        if "window" in changes and self.max_pending == usual:
             kept["max_pending"] = None
         new = self.checked(**kept | changes)
         for name in _FOR_LIFE:
@@ -65,6 +81,20 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", ser_json_inf_nan
                     "make a new policy, and warm_start it from this one's log"
                 )
         return new
+
+    @pydantic.field_validator("centre", "scale", mode="before")
+    @classmethod
+    def _one_for_each(cls, given: object, info: pydantic.ValidationInfo) -> object:
+        return per_feature(info.data.get("features", ()), given, info.field_name == "scale")
+
+    @pydantic.model_validator(mode="after")
+    def _check_features(self) -> Self:
+        if self.shared and not self.features:
+            raise ValueError("shared=True needs features=")
+        for place, centre in enumerate(self.centre):
+            if centre is not None and not (self.scale and self.scale[place]):
+                raise ValueError(f"{self.features[place][0]!r} has a centre, so give it a scale")
+        return self
 
     @pydantic.model_validator(mode="after")
     def _check_range(self) -> Self:
@@ -91,8 +121,9 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid", ser_json_inf_nan
         return -self.span if self.lower_is_better else self.span
 
 
-def _usual_max_pending(window: object) -> int:
-    return _PENDING_WITHOUT_WINDOW if window is None else MAX_PENDING
+def _usual_max_pending(window: object, features: Declared) -> int:
+    usual = _PENDING_WITHOUT_WINDOW if window is None else MAX_PENDING
+    return min(usual, _NUMBERS_PENDING // (encoded_size(features) or 1))
 
 
 def listed(values: Iterable[Any], what: str) -> list[Any]:

@@ -1,6 +1,5 @@
 """A policy's state as plain data: a header and arrays. See docs/formats.md."""
 
-import dataclasses
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from unswayed.core.arrays import Ints
 from unswayed.online import ids, version_1
 from unswayed.online.arms import Arm, ArmNames, check_arms
 from unswayed.online.bound_learner import BoundLearner
-from unswayed.online.events import ArmsChanged, Reconfigured, WarmStarted
+from unswayed.online.events import ArmsChanged, Reconfigured, WarmStarted, learner_from
 from unswayed.online.history import Checkpoint, History, Mark
 from unswayed.online.kernels import ring, silence
 from unswayed.online.kernels.rules import source_rule
@@ -70,7 +69,7 @@ class Snapshot(NamedTuple):
 def unpack(source: str | bytes, name: str) -> PolicyState:
     """The state in a file, or in the bytes of one."""
     with SAVED.opened(source, name) as contents:
-        learners = list(map(Learner.from_plain, contents.header["learners"]))
+        learners = list(map(learner_from, contents.header["learners"]))
         return restore(Snapshot(learners, contents))
 
 
@@ -153,6 +152,8 @@ def restore(snapshot: Snapshot) -> PolicyState:
             saved.checked(f"arms/{name}", "i", keys.shape, 0, most)
         saved.checked("arms/earned", "f", keys.shape, 0, 2.0**62)
         saved.checked("arms/missed_share", "f", keys.shape, 0, 1)
+        if "features/changes" in arrays:
+            saved.checked("features/changes", "i", (len(made.settings.features),), 0, 2**62)
         learner, groups = learners[made.learner], (saved.group("per_arm"), saved.group("shared"))
         has_nan = any(np.isnan(array).any() for group in groups for array in group.values())
         _require(not (has_nan and learner.is_built_in()), "statistics")
@@ -259,7 +260,7 @@ def _check_marks(history: History, bound: BoundLearner) -> None:
             added = np.arange(known, known + len(change.added))
             keys, known = np.append(keys[~np.isin(keys, change.retired)], added), known + len(added)
         elif isinstance(change, WarmStarted):
-            counts, sums = np.array(dataclasses.astuple(change)[2:])
+            counts, sums = np.array([change.counts, change.sums])
             _require(np.isin(change.arms, keys).all() and (counts >= sums).all(), "warm starts")
         if mark.checkpoint:
             had = mark.checkpoint.arrays

@@ -10,8 +10,10 @@ import numpy as np
 from unswayed.bandits import sources
 from unswayed.bandits.learners.base import Learner
 from unswayed.core.streams import Role, stream_keys
+from unswayed.core.validation import check_memory
 from unswayed.online import events, ids
 from unswayed.online.arms import Arm, ArmNames
+from unswayed.online.bound_features import ContextBuffer
 from unswayed.online.bound_learner import BoundLearner
 from unswayed.online.history import Checkpoint, History
 from unswayed.online.kernels import buffers as ask
@@ -68,6 +70,7 @@ class PolicyState:
         self._warn_at = dict.fromkeys(_WARNINGS, 1)
         self.text = bytearray(ids.LONGEST_ID)
         self.buffers = ask.blank_buffers(bound.input.memo.shape[1], self.text)
+        self.context = ContextBuffer(self.buffers.memo, bound.settings)
         # Python reads and writes these views several times faster than it does the arrays.
         self.now: Any = self.buffers.now.data
         self.outcome: Any = self.buffers.outcome.data
@@ -95,6 +98,9 @@ class PolicyState:
         stream, own_stream = stream_keys(seed, Role.LEARNER, range(2))[:, None]
         bound = BoundLearner(learner, settings, np.arange(len(names)), len(names), own_stream)
         bound.input.stream[:] = stream
+        kept = max(settings.max_retractable, _LEAST_REMEMBERED)
+        what = f"remembering {kept:,} decisions"
+        check_memory(2 * kept * bound.input.memo.nbytes, what, "lower max_retractable")
         rows = ring.blank_rows(0, bound.input.memo.shape[1])
         recent, history = ring.filled(rows, np.zeros(0, int), ring.blank_counters()), History()
         history.mark(recent, None, Checkpoint.of(bound))
@@ -129,6 +135,8 @@ class PolicyState:
     def bind(self, bound: BoundLearner | None = None, **parts: Any) -> None:
         """Point the kernels at another learner, or at other `parts`."""
         bound = bound or self.bound
+        if bound.features and self.bound.features:  # a replay can come in the middle of a choice
+            bound.features.keep_actions(self.bound.features)
         new = self.parts._replace(learner=bound.input, **parts)
         entries = wire(new, self.buffers)
         self.bound, self.parts, self._entries = bound, new, entries
@@ -231,6 +239,13 @@ class PolicyState:
 
     def _change(self, change: events.Change) -> None:
         bound = self.bound.after(change, self.default)
+        if (width := bound.input.memo.shape[1]) != self.buffers.memo.shape[
+            1
+        ]:  # nothing is made yet
+            self.buffers = self.buffers._replace(memo=np.zeros((CHUNK, width)))
+            self.context = ContextBuffer(self.buffers.memo, bound.settings)
+            empty = ring.filled(ring.blank_rows(0, width), np.zeros(0, int), self.counters)
+            self.bind(bound, ring=empty)
         is_of_arms = isinstance(change, events.ArmsChanged)
         self.history.mark(self.parts.ring, change, None if is_of_arms else Checkpoint.of(bound))
         self.bind(bound, rules=rules_of(bound.settings))

@@ -118,8 +118,14 @@ def counts(state: PolicyState) -> Counts:
     return Counts._make(count.item() for count in state.counters[: len(Counts._fields)])
 
 
-def probabilities(state: PolicyState, available: list[Arm] | None) -> dict[Arm, float]:
+def probabilities(
+    state: PolicyState, available: list[Arm] | None, context: object, actions: object
+) -> dict[Arm, float]:
     state.refresh()
+    available = calls.offer_features(state, available, context is not None, actions)
+    if context is not None:
+        state.context.load(context)
+        state.bound.input.memo[0, -len(state.context.row) :] = state.context.row
     if offer := calls.packed_offer(state, available):
         state.bound.offer(events.unpack_offer(offer, len(state.arms.live)))
     return dict(zip(state.arms.live, state.bound.probabilities(bool(offer)).tolist(), strict=True))

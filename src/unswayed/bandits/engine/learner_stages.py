@@ -38,10 +38,11 @@ class LearnerRoutines:
         counters: Words,
         game: Game,
         update_counters: Words | None = None,
+        memo: Floats | None = None,
     ) -> None:
         self.learner, self.state, self.counters, self._arms = learner, state, counters, game.arms
         self.tickets = blank_tickets(game.runs)
-        self.memo = full((game.runs, learner.memo_size(game)), 0.0)
+        self.memo = full((game.runs, learner.memo_size(game)), 0.0) if memo is None else memo
         self.observed = full(game.runs, 0.0)
         self.upkeeps = full(1, 0, int)
         self.keep_up = Routine(_keeping_up(learner), state, game.runs, self.upkeeps)

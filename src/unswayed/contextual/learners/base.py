@@ -1,6 +1,6 @@
 """What a contextual learner is, and what the linear ones share."""
 
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, ClassVar, Self, cast
 
 from pydantic import Field
 
@@ -24,8 +24,13 @@ class Learner(bandit.Learner, Component):
     `memo_size(game)`.
 
     A plain bandit learner can stand wherever one of these can, and ignores the features.
+
+    Attributes:
+        takes_standardised: A `Policy` centres, scales and bounds its features. Otherwise it gets
+            them as they are given.
     """
 
+    takes_standardised: ClassVar[bool] = False
     contextual = True
     takes_unbounded = True
     takes_history = False  # until it has `imposed_memo`

@@ -78,6 +78,7 @@ class RobustLinUCB(LinearLearner):
     """
 
     guarantee = Guarantee("targeted", "stationary", "measured")
+    takes_standardised = True
 
     budget: NonNegative = 0.0
     randomised: bool = False

@@ -77,7 +77,7 @@ class Host(Replica):
         return HostStatus(self._error, lag, self._unwritten.count, self._unwritten.unrecorded)
 
     def writing[**P, R](self, action: Callable[Concatenate[PolicyState, P], R]) -> Callable[P, R]:
-        if action in (calls.choose, calls.choose_many):
+        if action in (calls.choose, calls.choose_with_features, calls.choose_many):
             return partial(self._decide, action)
         if action in (calls.update, calls.update_many):
             return partial(self._online, self._transact, self._reward, action)

@@ -21,6 +21,7 @@ from unswayed.online.durable.opening import locate, open_store
 from unswayed.online.durable.sqlite import SQLiteStore
 from unswayed.online.durable.store import Store
 from unswayed.online.events import Event, Progress
+from unswayed.online.features import log_columns
 from unswayed.storage.atomic import replacing
 
 if TYPE_CHECKING:
@@ -40,10 +41,12 @@ def read_log(path: str | os.PathLike[str], *, name: str | None = None) -> pd.Dat
     Returns:
         A row for each decision, with the columns `decision` (the number at the end of its id),
         `time`, `arm`, `probability`, `reward` and `status`, and `source` (a keyed hash) if any
-        decision had one. The reward is the reported one, within the range, if the status is
+        decision had one. Each feature has a column too, as it was given; with a shared model, as
+        the chosen arm had it. The reward is the reported one, within the range, if the status is
         "rewarded", and the default if "expired". It is NaN if the status is "pending",
         "unlearned" or "retracted". `attrs` holds `learner` (its name), `learner_settings`,
-        `retired` (the arms that are no longer served), and the policy's settings but the seed.
+        `retired` (the arms that are no longer served), `feature_columns`, and the policy's
+        settings but the seed.
     """
     if is_url(path) or name is not None:
         with contextlib.closing(open_store(locate(path, name), True, may_create=False)) as shared:
@@ -101,14 +104,17 @@ class _Columns:
         self.decisions: list[NDArray[Any]] = [np.zeros(0, events.DECISION)]
         self.rewards: list[tuple[NDArray[Any], NDArray[Any]]] = []
         self.writers: list[tuple[int, int]] = []  # each with a number of decisions
-        count = 0
+        self.features: list[NDArray[Any]] = []  # each is (decisions, features)
+        count = size = 0
         for page in itertools.batched(journal, 256, strict=False):
-            decided, rewarded = [], []
+            decided, rewarded, raw = [], [], []
             for event, self.progress in page:
                 match event:
                     case events.Decided():
                         decided.append(event.rows.tobytes())
                         self._note_writer(event.writer, len(event.rows))
+                        if size:
+                            raw.append(event.memo[:, -size:])
                     case events.Rewarded():
                         rewarded.append(event.rows.tobytes())
                     case events.Retracted():
@@ -118,12 +124,15 @@ class _Columns:
                         self.retired += event.retired
                     case events.Reconfigured():
                         self.learner, self.settings = event.learner, event.settings
+                        size = len(self.settings.features)
+            self.features.append(np.concatenate([np.zeros((0, size)), *raw]))
             self.decisions.append(np.frombuffer(b"".join(decided), events.DECISION))
             rows = np.frombuffer(b"".join(rewarded), events.REWARD)
             counted = rows["verdict"] <= events.FOR_RETIRED_ARM
             self.rewards.append((rows["number"][counted], rows["reward"][counted]))
             count += len(self.decisions[-1])
-            check_memory(_BYTES_A_ROW * count, f"a log of {count:,} decisions or more", "prune it")
+            needed = (_BYTES_A_ROW + 24 * size) * count
+            check_memory(needed, f"a log of {count:,} decisions or more", "prune it")
 
     def _note_writer(self, writer: int, count: int) -> None:
         if self.writers and self.writers[-1][0] == writer:
@@ -182,11 +191,20 @@ def _frame(columns: _Columns) -> pd.DataFrame:
         frame["writer"] = pd.Categorical.from_codes(by_run.repeat(lengths), names)
     if (sources := columns["source"]).any():
         frame["source"] = pd.arrays.IntegerArray(sources, sources == 0)
+    features = columns.settings.features
+    if headings := log_columns(features):
+        found = dict(zip(headings, np.concatenate(columns.features).T, strict=True))
+        for name, (_, categories) in zip(headings, features, strict=True):
+            if categories:
+                places = np.nan_to_num(found[name], nan=-1).astype(int)
+                found[name] = pd.Categorical.from_codes(places, pd.Index(categories, dtype=object))
+        frame = pd.concat([frame, pd.DataFrame(found)], axis=1)
     learner, live = columns.learner.to_plain(), set(np.delete(by_key, columns.retired).tolist())
     frame.attrs = {
         "learner": learner.pop("name"),
         "learner_settings": learner,
         "retired": [name for name, code in codes.items() if code not in live],
+        "feature_columns": headings,
         **{name: value for name, value in columns.settings if name != "seed"},
     }
     return frame
@@ -201,13 +219,16 @@ def export(read: Callable[[], pd.DataFrame], target: Path) -> None:
     if kind not in (".parquet", ".csv"):
         raise InputError(f"a log is exported to a .parquet or a .csv file, not {target.name!r}")
     frame = read()
-    arms, codes = list(frame["arm"].cat.categories), frame["arm"].cat.codes.to_numpy()
-    if all(isinstance(arm, int) and abs(arm) < 2**63 for arm in arms):
-        frame["arm"] = np.array(arms, np.int64)[codes]
-    else:
-        texts = [_inert(arm) if kind == ".csv" else str(arm) for arm in arms]
-        merged, distinct = pd.factorize(np.array(texts, object))  # 1 and "1" are now the same
-        frame["arm"] = pd.Categorical.from_codes(merged[codes], pd.Index(distinct))
+    for name in frame[["arm", *frame.attrs["feature_columns"]]].select_dtypes("category"):
+        labels, codes = list(frame[name].cat.categories), frame[name].cat.codes.to_numpy()
+        if name == "arm" and all(isinstance(arm, int) and abs(arm) < 2**63 for arm in labels):
+            frame[name] = np.array(labels, np.int64)[codes]
+        else:
+            texts = [_inert(label) if kind == ".csv" else str(label) for label in labels]
+            merged, distinct = pd.factorize(np.array(texts, object))  # 1 and "1" are now the same
+            frame[name] = pd.Categorical.from_codes(
+                np.append(merged, -1)[codes], pd.Index(distinct)
+            )
     with duckdb.connect() as db, replacing(target, private=True) as draft:
         db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         table = db.from_df(frame)

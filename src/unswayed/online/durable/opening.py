@@ -2,7 +2,6 @@
 
 import os
 import reprlib
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -120,6 +119,8 @@ def _compared(stored: Wanted, wanted: Wanted) -> dict[str, str]:
     if told := [f"{key}={a!r}, not {b!r}" for key, a, b in pairs if a != b]:
         found["learner"] = "; ".join(told)
     for key, value in stored.settings:
+        if key == "shared" and value:  # the first `actions` may have made it so
+            continue
         if value != (given := getattr(wanted.settings, key)):
             found[key] = f"{key}={value!r}, not {given!r}"
     sides = zip(("it lacks", "it also has"), _arm_changes(stored.arms, wanted.arms), strict=True)
@@ -138,7 +139,7 @@ def _adopt(state: PolicyState, wanted: Wanted) -> None:
     """Both changes are in one turn, so that both are made or neither."""
     differences = _differences(state, wanted)
     if differences.keys() - {"arms"}:
-        settings = state.settings.changed(**dict(wanted.settings))
-        state.record(Reconfigured(time.time(), wanted.learner, settings))
+        shared = {"shared": state.settings.shared or wanted.settings.shared}
+        changes.reconfigure(state, wanted.learner, dict(wanted.settings) | shared)
     if "arms" in differences:
         changes.change_arms(state, *_arm_changes(state.arms.live, wanted.arms))

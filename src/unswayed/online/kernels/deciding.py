@@ -43,6 +43,8 @@ class Choice(NamedTuple):
     offered: NDArray[np.bool_]
     lockstep: bool
     reports: bool  # work out each decision's probability
+    memo_size: int
+    is_fresh: Ints
 
 
 def limiting(
@@ -88,6 +90,7 @@ def drawing(
 ) -> None:
     """Give a decision its arm. For a recorded one, only keep the draws in step."""
     row, subset, is_new = request % START, request & ask.SUBSET != 0, request & ask.RECORDED == 0
+    choice.is_fresh[0] = is_new
     if is_new and request & ask.STICKY:
         call(limit.ask, 4 * row + _KEPT_ARM)
         arm = choice.positions[limit.answer[0]] if limit.answer[0] >= 0 else RETIRED
@@ -104,6 +107,8 @@ def drawing(
         in_step &= limit.answer[0] != 0
         if is_forecast and not limit.answer[0]:  # until it is recorded, which settles it
             out.standing[row] = events.OVER_LIMIT
+    for place in range(choice.memo_size, memo.shape[1]):  # the raw features
+        choice.memo[0, place] = memo[row, place]
     if is_new and choice.reports:
         call(choice.consult, learning.REPORT + subset)
     call(choice.consult, (learning.DRAW if in_step else learning.DRAW_ALONE) + subset)

@@ -39,7 +39,9 @@ class LearnerInput(NamedTuple):
     """A learner's buffers, what is counted beside it, and the addresses of its routines."""
 
     tickets: Tickets
-    memo: Floats  # (1, `memo_size`)
+    memo: Floats  # (1, `memo_size` + the raw features)
+    memo_size: int  # the learner's own part
+    is_fresh: Ints  # (1,) the next decision to be committed was drawn here, just now
     observed: Floats  # (1,)
     chances: Floats  # (arms,)
     stream: Words  # (1,) the same in every copy that has applied the same events
@@ -126,6 +128,8 @@ def stepping(step: int, learner: LearnerInput, rows: Rows, default: Floats) -> N
         call(learner.routines[RECORD_OFFER], rows.offer[slot])
     learner.rounds[0] += 1
     call(learner.routines[COMMIT], learner.rounds[0])
+    for place in range(learner.memo_size):  # with features, it may have been worked out again
+        rows.memo[slot, place] = learner.memo[0, place]
 
 
 def replaying(
