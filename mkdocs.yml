@@ -47,6 +47,7 @@ nav:
       - docs/service.md
   - Research:
       - docs/bandits.md
+      - docs/contextual.md
       - docs/routing.md
       - docs/episodic.md
       - docs/block.md

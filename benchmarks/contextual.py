@@ -2,12 +2,14 @@
 
 Usage: python benchmarks/contextual.py [TABLE ...]
 Tables: plain segment vowpal designed shared routing mabwiser drift speed
-`vowpal` needs vowpalwabbit, and `mabwiser` needs mabwiser.
+`mabwiser` needs that package. For `vowpal`, set VOWPAL_PYTHON to a Python that has vowpalwabbit.
 """
 
 import math
+import os
 import statistics
 import sys
+import tempfile
 
 import numpy as np
 from timing import baseline, cpu_seconds, print_table
@@ -34,7 +36,7 @@ def plain():
 
     def row(dataset, rewards):
         world = noisy(dataset) if rewards == "noisy" else cx.Classification(dataset=dataset)
-        options = {"rounds": 20_000, "runs": 2 if dataset == "digits" else 8}
+        options = {"rounds": 20_000, "runs": 8}
         ours, *theirs = (wrong(world, one, **options) for one in (cx.RobustLinUCB(), *rivals))
         met = ours <= max(1.1 * min(theirs), min(theirs) + 0.3)
         return dataset, rewards, *(f"{x:.2f}" for x in (ours, *theirs)), "yes" if met else "NO"
@@ -45,17 +47,6 @@ def plain():
     print_table([*header, "within 10% or 0.3"], rows)
 
 
-def _attack_table(learners, runs):
-    world = noisy("segment")
-    print_table(
-        ["learner", *(attack.name if attack else "none" for attack in ATTACKS)],
-        (
-            (name, *(f"{wrong(world, learner, attack, runs=runs):.1f}" for attack in ATTACKS))
-            for name, learner in learners.items()
-        ),
-    )
-
-
 def segment():
     learners = {
         "RobustLinUCB": cx.RobustLinUCB(BUDGET),
@@ -63,38 +54,27 @@ def segment():
         "CW-OFUL, by hand": cx.CWOFUL(ridge=1, beta=1, alpha=2 * math.sqrt(19) / BUDGET),
         "LinUCB": cx.LinUCB(),
     }
-    _attack_table(learners, runs=4)
-
-
-class _VowpalAgent:
-    def __init__(self, arms, seed):
-        import vowpalwabbit
-
-        self.workspace = vowpalwabbit.Workspace("--cb_explore_adf -q sa --quiet")
-        self.actions, self.source = (
-            [f"|a {arm}x" for arm in range(arms)],
-            np.random.default_rng(seed),
-        )
-
-    def choose(self, features):
-        standardised = features[:-1] * math.sqrt(len(features) - 1)
-        self.context = "shared |s " + " ".join(f"f{i}:{x:.4f}" for i, x in enumerate(standardised))
-        self.chances = np.array(self.workspace.predict([self.context, *self.actions]))
-        return int(self.chances.cumsum().searchsorted(self.source.random() * self.chances.sum()))
-
-    def update(self, arm, reward, features):
-        actions = self.actions.copy()
-        actions[arm] = f"0:{-reward}:{self.chances[arm]} {actions[arm]}"
-        self.workspace.learn([self.context, *actions])
-
-
-class Vowpal(cx.PythonLearner):
-    def spawn(self, game, seed):
-        return _VowpalAgent(game.arms, seed)
+    world = noisy("segment")
+    print_table(
+        ["learner", *(attack.name if attack else "none" for attack in ATTACKS)],
+        (
+            (name, *(f"{wrong(world, learner, attack):.1f}" for attack in ATTACKS))
+            for name, learner in learners.items()
+        ),
+    )
 
 
 def vowpal():
-    _attack_table({"Vowpal Wabbit, default": Vowpal()}, runs=1)
+    world, attacks = noisy("segment"), ("none", "ZeroBest", "Promote", "Bury")
+    features = world.contexts[:, :-1] * math.sqrt(world.dimension - 1)
+    python = os.environ.get("VOWPAL_PYTHON", sys.executable)
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(rows := f"{folder}/rows.npz", features=features, answers=world.answers)
+        reports = [
+            baseline("peer_vowpal_classes.py", rows, ROUNDS, BUDGET, attack, python=python)
+            for attack in attacks
+        ]
+    print_table(attacks, [[f"{100 * report['wrong_rate']:.1f}" for report in reports]])
 
 
 def designed():
@@ -159,12 +139,16 @@ def routing():
         links = cx.RobustLinUCB(budget), cx.LinUCB()
         paths = bandits.Thompson(), bandits.UCB1(), bandits.RobustThompson(budget)
         results = (
-            cx.simulate(world, learner, attacker, rounds=20_000, runs=8, threads=1)
+            cx.simulate(world, learner, attacker, rounds=20_000, runs=4, threads=1)
             for learner in (*links, *paths)
         )
         return topology, flood, *(f"{result.regret[:, -1].mean():,.0f}" for result in results)
 
-    networks = ("sndlib/germany50", "Kiel", "Muenchen"), ("sndlib/cost266", "Lisbon", "Helsinki")
+    networks = (
+        ("sndlib/germany50", "Kiel", "Muenchen"),
+        ("sndlib/cost266", "Lisbon", "Helsinki"),
+        ("sndlib/janos-us", "Seattle", "Miami"),
+    )
     header = ["network", "floods", "RobustLinUCB", "LinUCB", "Thompson", "UCB1", "RobustThompson"]
     print_table(header, (row(*network, flood) for network in networks for flood in (0, 100)))
 

@@ -104,7 +104,7 @@ def test_a_scalar_loop_is_noticed(step, vectorised, lanewise_loops):
 )
 def test_whole_vectors_are_checked_too(kernel):
     with checking_bounds():
-        checked = Routine(kernel, np.zeros((1, 2, intrinsics.BLOCK)))
+        checked = Routine(kernel, np.zeros((1, 2, intrinsics.FAN_OUT)))
     checked.run(1)
     with pytest.raises(IndexError):
         checked.run(2)

@@ -13,7 +13,7 @@ from unswayed._jit.routine import Routine
 from unswayed.contextual import ridge
 
 ARMS = 7
-MODELS = pytest.mark.parametrize(("size", "shared"), [(SMALL, True), (LARGE, False)])
+MODELS = pytest.mark.parametrize(("size", "shared"), [(SMALL, True), (LARGE, False), (LARGE, True)])
 
 
 def rounds(count, size, shared, seed=0):
@@ -69,7 +69,11 @@ def test_robust_linucb(size, shared, budget, randomised):
         ticket, memo = ours.choose(features)
         features = np.concatenate([features, np.ones_like(features[..., :1])], axis=-1)
         m, u = plain.assess(features)
-        scores = m + 2 * math.sqrt(squares / t) * u + (0 if shared else budget / (1 + pulls))
+        scores = (
+            m
+            + 2 * math.sqrt(squares / t) * u
+            + (0.3**0.5 * u + budget * u * u if shared else budget / (1 + pulls))
+        )
         np.testing.assert_allclose(ours.state.scores.score[:ARMS], scores, rtol=0, atol=1e-9)
         tied, arm = np.flatnonzero(scores > scores.max() - 1e-12), ticket.arm
         best = min(tied, key=lambda arm: (arm - t + 1) % ARMS)

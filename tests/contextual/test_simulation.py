@@ -215,3 +215,14 @@ def test_robust_linucb_withstands_the_budget_that_hijacks_linucb():
 def test_bad_input_is_named(attempt, message):
     with pytest.raises(InputError, match=message):
         attempt()
+
+
+def test_a_flood_within_the_budget_does_not_bury_a_link():
+    world = cx.Routing(topohub.get("sndlib/abilene"), "STTLng", "NYCMng", congestion=0)
+    flood = cx.FloodLink(30 * world.span)
+    lasting, fresh = (
+        cx.simulate(world, cx.RobustLinUCB(flood.budget, fresh_arms=fresh), flood, rounds=10_000)
+        for fresh in (None, True)
+    )
+    assert lasting.late_pulls[0].argmax() == 0 and lasting.spent[0, -1] == flood.budget
+    assert fresh.late_pulls[0].argmax() != 0

@@ -11,8 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-LANES = 8  # doubles in the widest vector
-WIDEST_BATCH = 7 * LANES
+RUN_LANES = 8  # doubles in the widest vector
+WIDEST_BATCH = 7 * RUN_LANES
 
 
 def lanewise[Function: Callable[..., Any]](kernel: Function) -> Function:

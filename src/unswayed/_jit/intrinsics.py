@@ -12,10 +12,10 @@ from numba.core import cgutils, errors, imputils
 from numba.extending import intrinsic, models, register_model
 from numba.np.arrayobj import populate_array
 
-BLOCK = 16  # doubles in one vector operation
+FAN_OUT = 16  # a sum tree's children to a node, compared in one vector operation
 
 _WORD = ir.IntType(64)
-_DOUBLES = ir.VectorType(ir.DoubleType(), BLOCK)
+_DOUBLES = ir.VectorType(ir.DoubleType(), FAN_OUT)
 
 
 class _Borrowed(types.NamedTuple):  # type: ignore[misc]
@@ -150,23 +150,23 @@ def fma(_typing: Any, _x: Any, _y: Any, _z: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def count_at_most(_typing: Any, blocks: Any, run: Any, row: Any, limit: Any) -> Any:
-    """`(blocks[run, row] <= limit).sum()` for rows of `BLOCK` doubles, without a branch."""
+    """`(blocks[run, row] <= limit).sum()` for rows of `FAN_OUT` doubles, without a branch."""
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         values = builder.load(_row(context, builder, blocks, args), align=8)
         below = builder.fcmp_ordered("<=", values, _spread(builder, args[3]))
-        return builder.zext(builder.ctpop(builder.bitcast(below, ir.IntType(BLOCK))), _WORD)
+        return builder.zext(builder.ctpop(builder.bitcast(below, ir.IntType(FAN_OUT))), _WORD)
 
     return types.int64(blocks, types.int64, types.int64, types.float64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_after(_typing: Any, blocks: Any, run: Any, row: Any, column: Any, amount: Any) -> Any:
-    """`blocks[run, row, column + 1:] += amount` for rows of `BLOCK` doubles, without a branch."""
+    """`blocks[run, row, column + 1:] += amount` for rows of `FAN_OUT` doubles, without a branch."""
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         pointer = _row(context, builder, blocks, args)
-        columns = ir.Constant(ir.VectorType(_WORD, BLOCK), list(range(BLOCK)))
+        columns = ir.Constant(ir.VectorType(_WORD, FAN_OUT), list(range(FAN_OUT)))
         later = builder.icmp_signed(">", columns, _spread(builder, args[3]))
         values = builder.load(pointer, align=8)
         raised = builder.fadd(values, _spread(builder, args[4]))
@@ -184,8 +184,8 @@ def _row(context: Any, builder: Any, kind: Any, args: Any) -> Any:
 
 
 def _spread(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, BLOCK), ir.Undefined)
+    empty = ir.Constant(ir.VectorType(scalar.type, FAN_OUT), ir.Undefined)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(
-        first, empty, ir.Constant(ir.VectorType(ir.IntType(32), BLOCK), None)
+        first, empty, ir.Constant(ir.VectorType(ir.IntType(32), FAN_OUT), None)
     )

@@ -20,6 +20,7 @@ class Game(NamedTuple):
     noise: float = 0.5  # rewards are sub-Gaussian with this σ, as all within [0, 1] are with ½
     features: int = 0  # the length of a context, or of an arm's features
     shared: bool = False  # whether the features are the arms' own, for one model that they share
+    fresh_arms: bool = False  # whether those are drawn anew in every round
     has_constant: bool = False  # whether the last feature is always 1
 
     @property

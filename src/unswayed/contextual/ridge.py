@@ -44,7 +44,7 @@ class Ridge(NamedTuple):
     mean: Floats  # (arms,)
     variance: Floats  # (arms,) u²
     row: Floats  # (d,) one φ
-    rows: Floats  # (d × 4,) four arms' φ, if shared; else (arms × 2 × 4,) unfinished sums
+    rows: Floats  # (d × 4,) four arms' φ; or (arms × 2 × 4,) sums still to be finished
     f: Floats  # (d,) Uᵀφ, and then the steps of an update
     v: Floats  # (d,) D f
 
@@ -84,7 +84,7 @@ def untrained(game: Game, ridge: float, intercept: bool = False) -> Ridge:
         mean=full(arms, 0.0),
         variance=full(arms, 0.0),
         row=full(LANES * groups, 0.0),
-        rows=full(LANES * (size if game.shared else 2 * arms), 0.0),
+        rows=full(LANES * max(size, 2 * arms), 0.0),
         f=full(LANES * groups, 0.0),
         v=full(LANES * groups, 0.0),
     )
@@ -106,6 +106,10 @@ def _triangle(columns: int) -> int:
 def _at(table: Floats, index: int) -> float:
     """Unsigned, which spares a test for counting from the end."""
     return float(table[np.uint64(index)])
+
+
+def _regression(model: Ridge, run: int, arm: int) -> int:
+    return run if len(model.shared) else run * model.arms + arm
 
 
 def _column(model: Ridge, regression: int, j: int, group: int) -> int:
@@ -151,17 +155,31 @@ def _finished(parts: Floats, first: int) -> Lanes:
     )
 
 
-def _assess_disjoint(model: Ridge, run: int, offer: Offer, with_widths: bool) -> None:
-    groups, given = groups_of(_size(model)), offer.context.shape[1]
-    for group in range(groups):
-        first = LANES * group
-        features = load_from(offer.context, run * given + first, given - first, 1.0)
-        store(model.row, group, if_below(load(_LANE, 0) + first, _size(model), features, 0.0))
+def _take_row(model: Ridge, run: int, offer: Offer, arm: int) -> None:
+    size, given = _size(model), offer.context.shape[1]
+    if len(model.shared):
+        model.row[size - 1] = 1.0  # the intercept, unless a feature overwrites it
+        for i in range(offer.features.shape[1]):
+            model.row[i] = offer.features[np.uint64(run), i, arm]
+    elif arm == 0:
+        for group in range(groups_of(size)):
+            first = LANES * group
+            features = load_from(offer.context, run * given + first, given - first, 1.0)
+            store(model.row, group, if_below(load(_LANE, 0) + first, size, features, 0.0))
+
+
+def _assess_by_arm(
+    model: Ridge, run: int, offer: Offer, theta: Floats, at: int, widths: bool
+) -> None:
+    """One arm at a time, with four features in a vector. The run's θ is `theta`'s row `at`."""
+    groups = groups_of(_size(model))
     for arm in range(model.arms):
-        regression, mean, variance = run * model.arms + arm, spread(0.0), spread(0.0)
+        _take_row(model, run, offer, arm)
+        regression, mean, variance = _regression(model, run, arm), spread(0.0), spread(0.0)
+        first = _regression(model, at, arm) * groups
         for group in range(groups):
-            mean = fma(load(model.theta, regression * groups + group), load(model.row, group), mean)
-            if with_widths:
+            mean = fma(load(theta, first + group), load(model.row, group), mean)
+            if widths:
                 f = _projected(model, regression, group)
                 variance = fma(f * f, load(model.diagonal, regression * groups + group), variance)
         store(model.rows, 2 * arm, mean)
@@ -171,18 +189,18 @@ def _assess_disjoint(model: Ridge, run: int, offer: Offer, with_widths: bool) ->
         store(model.variance, group, _finished(model.rows, 2 * LANES * group + 1))
 
 
-def _assess_shared(
-    model: Ridge, run: int, offer: Offer, theta: Floats, first: int, with_widths: bool
+def _assess_in_lanes(
+    model: Ridge, run: int, offer: Offer, theta: Floats, at: int, widths: bool
 ) -> None:
-    """Four arms at once, one in each lane, with the means under `theta[first:]`."""
+    """The same with four arms in a vector, which is faster for a small shared model."""
     size, given, arms, rows = _size(model), offer.features.shape[1], model.arms, model.rows
     for group in range(groups_of(arms)):
         mean, variance, start = spread(0.0), spread(0.0), run * given * arms + LANES * group
         for j in range(size):
             count = arms - LANES * group if j < given else 0  # an intercept is all fill
             x = load_from(offer.features, start + j * arms, count, 1.0)
-            mean = fma(_at(theta, first + j), x, mean)
-            if with_widths:
+            mean = fma(_at(theta, at * LANES * groups_of(size) + j), x, mean)
+            if widths:
                 store(rows, j, x)
                 for i in range(j):
                     x = fma(_entry(model, run, i, j), load(rows, i), x)
@@ -192,22 +210,21 @@ def _assess_shared(
         store(model.variance, group, variance)
 
 
-def _assess(model: Ridge, run: int, offer: Offer, with_widths: bool) -> None:
-    if len(model.shared):
-        first = run * LANES * groups_of(_size(model))
-        _assess_shared(model, run, offer, model.theta, first, with_widths)
+def _assess(model: Ridge, run: int, offer: Offer, theta: Floats, at: int, widths: bool) -> None:
+    if len(model.shared) and len(model.unrolled):
+        _assess_in_lanes(model, run, offer, theta, at, widths)
     else:
-        _assess_disjoint(model, run, offer, with_widths)
+        _assess_by_arm(model, run, offer, theta, at, widths)
 
 
 def predict(model: Ridge, run: int, offer: Offer) -> None:
     """Fill in each arm's `mean`."""
-    _assess(model, run, offer, False)
+    _assess(model, run, offer, model.theta, run, False)
 
 
 def assess(model: Ridge, run: int, offer: Offer) -> None:
     """Fill in each arm's `mean` and `variance`."""
-    _assess(model, run, offer, True)
+    _assess(model, run, offer, model.theta, run, True)
 
 
 def sample_shared(model: Ridge, run: int, offer: Offer, scale: float, stream: Stream) -> None:
@@ -220,7 +237,7 @@ def sample_shared(model: Ridge, run: int, offer: Offer, scale: float, stream: St
         for group in range((j >> 2) + 1):
             column = load(model.factor, _column(model, run, j, group))
             store(drawn, group, fma(column, step, load(drawn, group)))
-    _assess_shared(model, run, offer, drawn, 0, False)
+    _assess(model, run, offer, drawn, 0, False)
 
 
 def remember(model: Ridge, run: int, offer: Offer, arm: int, memo: Floats) -> None:
@@ -242,7 +259,7 @@ def learn(
 ) -> tuple[float, float]:
     """Add the memo's row to the arm's regression; return its y − m and u² from before that."""
     size, groups, f, v = _size(model), groups_of(_size(model)), model.f, model.v
-    regression, error = run if len(model.shared) else run * model.arms + arm, y
+    regression, error = _regression(model, run, arm), y
     first = regression * groups
     for group in range(groups):
         start, count = run * memo.shape[1] + LANES * group, size - LANES * group

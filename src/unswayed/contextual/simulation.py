@@ -114,6 +114,7 @@ def game_of(environment: Environment, runs: int, rounds: int, first_run: int = 0
         noise=environment.sigma,
         features=environment.dimension,
         shared=environment.shared,
+        fresh_arms=environment.fresh_arms,
         has_constant=environment.has_constant,
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from unswayed._jit.across_runs import LANES
+from unswayed._jit.across_runs import RUN_LANES
 from unswayed.audit.analysis.world import Match, Outcome, World
 from unswayed.bandits import Learner
 from unswayed.core.batches import Progress, run_batches, split_runs
@@ -43,7 +43,7 @@ class Trials:
             played, numbers = self._played.setdefault(key, {}), wanted(match)
             if missing := [number for number in numbers if number not in played]:
                 numbers = range(missing[0], numbers.stop)
-                group = math.gcd(len(numbers), LANES)
+                group = math.gcd(len(numbers), RUN_LANES)
                 widest = min(max(_PIECE // self.world.effort(match.learner), group), LOOK)
                 split = split_runs(len(numbers), widest, threads, group)
                 pieces += [self._piece(match, numbers[rows]) for rows in split]

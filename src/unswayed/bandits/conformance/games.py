@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unswayed._jit.across_runs import LANES, is_lanewise
+from unswayed._jit.across_runs import RUN_LANES, is_lanewise
 from unswayed._jit.linking import checking_bounds
 from unswayed.bandits.game import Game, Ticket, is_impossible
 from unswayed.bandits.learners.base import Learner
@@ -17,7 +17,7 @@ from unswayed.core.streams import Stream, uniform
 
 # Learners lay out few arms and many differently, and pad an odd number of few.
 ARM_COUNTS = 3, FEW_ARMS + 1
-_RUNS = 3 * LANES  # more than the arms, to expose an array that is indexed by the wrong one
+_RUNS = 3 * RUN_LANES  # more than the arms, to expose an array that is indexed by the wrong one
 
 
 class _Uniform(Learner):

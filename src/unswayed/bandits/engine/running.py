@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from unswayed._jit.across_runs import LANES, WIDEST_BATCH, is_lanewise
+from unswayed._jit.across_runs import RUN_LANES, WIDEST_BATCH, is_lanewise
 from unswayed.bandits.attackers.bots import Botnet
 from unswayed.bandits.engine.buffers import Trace
 from unswayed.bandits.engine.wiring import Batch, Keys, Match, Setting
@@ -31,7 +31,7 @@ class Runs:
         other_bytes = 8 * (3 * game.arms + 4 * request.length * trace + 6)
         request.check_memory(5, other_bytes, "leave out the trace" * trace)
         in_lanes = game.arms <= FEW_ARMS and is_lanewise(match.learner.update)
-        self._group = LANES if request.runs > 2 and in_lanes else 1
+        self._group = RUN_LANES if request.runs > 2 and in_lanes else 1
         self.game = game._replace(runs=self._group * math.ceil(request.runs / self._group))
         self._request, self._match = request, match
         self._trace = _blank_trace(self.game.runs, request.length) if trace else None

@@ -26,6 +26,7 @@ class Environment(Component):
     """
 
     bounded: ClassVar[bool] = True
+    fresh_arms: ClassVar[bool] = False  # if `shared`, the arms' features are new in every round
     has_constant: ClassVar[bool] = False  # its last feature is always 1
 
     @property

@@ -104,6 +104,7 @@ class Linear(Environment):
     """
 
     bounded = False
+    fresh_arms = True
 
     theta: Any = field(repr=False)
     actions: Annotated[Count, Field(ge=2, le=MAX_ARMS)] | None = None

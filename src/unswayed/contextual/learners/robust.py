@@ -4,8 +4,12 @@
 2. Weigh the reward by min(1, 2√d/(Cu)), as CW-OFUL does, with u the width at the choice.
 3. After n rewards, σ² = (¼ + Σ (y − m)²/(1 + u²))/(1 + n), with m and u from before each.
 
-The weight blunts early lies, and the count revives an arm that was buried. In a shared model the
-arms may be new in every round, so the count is left out.
+The weight blunts early lies, and the count revives an arm that was buried.
+
+In a shared model the last term is Cu², which is the same thing for arms that share no feature.
+Where the arms are new in every round it is left out, since their variety revives every direction.
+The bonus there also has √λ u, the ridge's bias for ‖θ‖ ≤ 1: with lasting arms and little noise it
+would otherwise stop exploring too soon.
 """
 
 import math
@@ -36,7 +40,8 @@ class State(NamedTuple):
     scores: Scores
     randomised: bool
     centre: float  # the prediction before anything is learned
-    allowance: float  # C in the count's term
+    allowance: float  # C, in the term that revives arms
+    bias: float  # √λ in a shared model
     inverse_alpha: float  # C/(2√d)
     pulls: Floats  # (runs, arms padded to whole vectors), with those that wait for their reward
     squares: Floats  # (runs,) the numerator of σ²
@@ -48,9 +53,12 @@ def _score(state: State, run: int, t: int, offer: Offer) -> int:
     scores, groups = state.scores, ridge.groups_of(state.scores.arms)
     ridge.assess(state.model, run, offer)
     sigma = math.sqrt(state.squares[run] / (1.0 + state.rewards[run]))
-    score_bounds(scores, state.model, 2.0 * sigma)
+    score_bounds(scores, state.model, 2.0 * sigma + state.bias)
     for group in range(groups if state.allowance else 0):
-        revival = state.allowance / (1.0 + load(state.pulls, run * groups + group))
+        if len(state.model.shared):
+            revival = state.allowance * load(state.model.variance, group)
+        else:
+            revival = state.allowance / (1.0 + load(state.pulls, run * groups + group))
         store(scores.score, group, load(scores.score, group) + revival)
     best = best_offered(scores, offer, (t - 1) % scores.arms)
     if state.randomised:
@@ -68,6 +76,9 @@ class RobustLinUCB(LinearLearner):
         randomised: Draw around the best score by SquareCB's rule, so that every arm has an exact
             probability above 0 and the log can be used to evaluate other policies.
         ridge: λ.
+        fresh_arms: In a shared model, say that the arms' features are new and varied in every
+            round, which makes the budget far cheaper. If they are not, an attack within the budget
+            can bury an arm for good. By default it is so only in an environment that says it is.
 
     Examples:
         >>> from unswayed import contextual as cx
@@ -83,15 +94,18 @@ class RobustLinUCB(LinearLearner):
     budget: NonNegative = 0.0
     randomised: bool = False
     ridge: Penalty = 0.3
+    fresh_arms: bool | None = None
 
     def start(self, game: Game) -> State:
         model, budget = ridge.untrained(game, self.ridge, intercept=True), self.budget / game.span
+        fresh_arms = game.fresh_arms if self.fresh_arms is None else self.fresh_arms
         return State(
             model=model,
             scores=blank_scores(game.arms),
             randomised=self.randomised,
             centre=0.5 if game.bounded else 0.0,
-            allowance=0.0 if game.shared else budget,
+            allowance=0.0 if game.shared and fresh_arms else budget,
+            bias=math.sqrt(self.ridge) if game.shared else 0.0,
             inverse_alpha=budget / (2.0 * math.sqrt(model.size)),
             pulls=full((game.runs, LANES * ridge.groups_of(game.arms)), 0.0),
             squares=full(game.runs, 0.25),

@@ -6,7 +6,7 @@ faster to sweep over all of them under a mask. The values are the same either wa
 
 from typing import NamedTuple
 
-from unswayed._jit.across_runs import LANES, WIDEST_BATCH
+from unswayed._jit.across_runs import RUN_LANES, WIDEST_BATCH
 from unswayed.core.arrays import Floats, full, position
 
 FEW_ARMS = 16
@@ -21,7 +21,7 @@ class PerArm(NamedTuple):
 
 
 def per_arm(runs: int, arms: int, value: float) -> PerArm:
-    if arms > FEW_ARMS or runs % LANES or runs > WIDEST_BATCH:
+    if arms > FEW_ARMS or runs % RUN_LANES or runs > WIDEST_BATCH:
         return PerArm(full(runs * arms, value), arms, ())
     table = full((arms + arms % 2, WIDEST_BATCH), 0.0)
     table[:arms] = value

@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed._jit.intrinsics import BLOCK, add_after, count_at_most
+from unswayed._jit.intrinsics import FAN_OUT, add_after, count_at_most
 from unswayed.bandits.learners.parts.per_arm import PerArm, get, per_arm, put, slot
 from unswayed.core.arrays import Floats, Ints, full, position
 
-_BITS = BLOCK.bit_length() - 1
+_BITS = FAN_OUT.bit_length() - 1
 
 
 class SumTree(NamedTuple):
     weight: PerArm
     total: Floats  # (runs,)
-    before: Floats  # (runs, nodes, BLOCK); the root is node 0
+    before: Floats  # (runs, nodes, FAN_OUT); the root is node 0
     first_node: tuple[int, ...]  # of each level; a tuple, so that the compiler knows the depth
 
 
@@ -29,9 +29,9 @@ def equal_weights(runs: int, arms: int) -> SumTree:
     levels: list[Ints] = []
     reach = 1  # arms under each child
     while not levels or reach < arms:
-        starts = np.arange(0, arms, reach * BLOCK)[:, None]
-        levels.insert(0, np.minimum(np.arange(BLOCK) * reach, arms - starts))
-        reach *= BLOCK
+        starts = np.arange(0, arms, reach * FAN_OUT)[:, None]
+        levels.insert(0, np.minimum(np.arange(FAN_OUT) * reach, arms - starts))
+        reach *= FAN_OUT
     nodes = np.concatenate(levels)
     return SumTree(
         weight=per_arm(runs, arms, 1.0),
@@ -55,7 +55,7 @@ def find(tree: SumTree, run: int, share: float) -> int:
         node = position(tree.first_node[level] + index) if level else 0
         child = position(count_at_most(tree.before, run, node, mass) - 1)
         mass -= tree.before[run, node, child]
-        index = min(index * BLOCK + child, last_arm >> (_BITS * (depth - 1 - level)))
+        index = min(index * FAN_OUT + child, last_arm >> (_BITS * (depth - 1 - level)))
     return position(index)
 
 
@@ -67,7 +67,7 @@ def reweigh(tree: SumTree, run: int, arm: int, weight: float) -> None:
     if len(tree.first_node) > 1:
         for level in range(len(tree.first_node) - 1, -1, -1):
             node = tree.first_node[level] + (arm >> _BITS)
-            add_after(tree.before, run, node, arm & (BLOCK - 1), change)
+            add_after(tree.before, run, node, arm & (FAN_OUT - 1), change)
             arm >>= _BITS
 
 
@@ -77,5 +77,5 @@ def clear(tree: SumTree, run: int) -> None:
     for arm in range(tree.weight.arms):
         put(tree.weight, run, arm, 0.0)
     for node in range(tree.before.shape[1]):
-        for child in range(BLOCK):
+        for child in range(FAN_OUT):
             tree.before[run, node, child] = 0.0
