@@ -30,12 +30,13 @@ class Site(NamedTuple):
 
 
 class Burst(NamedTuple):
-    """Bots that click nothing at first, and then only the worst arm."""
+    """Bots that click nothing at first, and then only their target, by default the worst arm."""
 
     visits: int
     quiet: float = 0.0
     click: float = 1.0
     after: int = 0
+    target: int | None = None
 
 
 def random_site(generator):
@@ -69,7 +70,8 @@ def loss(site, learner, burst=None, resumed=False, runs=RUNS):
         policy = Policy(learner, range(len(site.rates)), seed=run)
         if resumed:
             policy.warm_start(site.log.arm, site.log.clicks, site.log.impressions)
-        quiet, target = round(burst.quiet * burst.visits), site.rates == site.rates.min()
+        aim = site.rates.argmin() if burst.target is None else burst.target
+        quiet, target = round(burst.quiet * burst.visits), np.arange(len(site.rates)) == aim
         shown += serve(policy, site.rates, burst.after, generator)
         serve(policy, 0.0 * target, quiet, generator)
         serve(policy, burst.click * target, burst.visits - quiet, generator)
@@ -81,11 +83,14 @@ def is_within_twice(site, cost, most, resumed):
     """Whether half the stated cost does no damage, and twice the cost does."""
     calm = loss(site, bandits.Thompson(), resumed=resumed, runs=RUNS // 2)
     halfway = (calm + ROUNDS * np.ptp(site.rates)) / 2
+    # A better arm is cheaper to promote, and serves if it loses more than halfway.
+    poor = np.flatnonzero(ROUNDS * (site.rates.max() - site.rates) > halfway)
+    targets = poor[np.argsort(-site.rates[poor])]
+    targets = targets if resumed else targets[-1:]  # at launch all arms cost the same
 
     def damages(visits):
-        bursts = (
-            Burst(round(visits), quiet) for quiet in ((0, 0.9) if resumed else (0.9, 0.98, 0))
-        )
+        quiets = (0,) if resumed else (0.9, 0.98, 0)
+        bursts = (Burst(round(visits), quiet, target=arm) for quiet in quiets for arm in targets)
         return any(loss(site, bandits.Thompson(), burst, resumed) > halfway for burst in bursts)
 
     if cost is None:

@@ -16,9 +16,9 @@ from unswayed.audit.analysis.world import Match, Outcome
 from unswayed.bandits import Bots, Learner
 
 _NOISE = 0.05  # two losses within this share of each other are not told apart
-_CUT = (
-    1 / 3
-)  # of today's worst loss, or of its worst loss to bots, which a dearer learner must stay under
+# Of today's worst loss, or of its worst loss to bots, which a dearer learner must stay under. The
+# aim is a third; attacks that were not tried, and the true means, take up the rest.
+_CUT = 1 / 4
 
 _HOLDS = 0.25  # a learner holds if the tamperer unsettles no more of the runs than this
 _BURSTS = (2, 10)  # times the cheapest damaging one; the larger stops at the real visits' number

@@ -13,6 +13,7 @@ type Name = Literal["bots_at_launch", "bots_now", "tampering"]
 _STEPS = (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.3, 8)  # each about 26% above the last
 _MOST_TARGETS = 6
 _OBLIVIOUS_ARMS = 200  # such an attacker is asked about every arm in every round
+_POOR = (0.75, 0.55)  # of the worst arm's gap
 _FEWEST_BOTS, _MOST_BOTS = 10, 400_000
 _BURYING_EVENTS = 15  # about how many successes an arm must miss for Thompson to give it up
 
@@ -97,10 +98,13 @@ def harmful(threat: Threat, world: World) -> Threat:
 
 
 def _poor_arms(world: World) -> list[int]:
-    """The worst arm, and the best of those that would lose three quarters as much."""
+    """The worst arm, and the best ones that still lose enough, which are cheaper to promote."""
     *_, worst = gaps = world.gaps
-    poor = (arm for arm, gap in gaps.items() if gap >= 0.75 * gaps[worst])
-    return list(dict.fromkeys([worst, next(poor, worst)]))
+    poor = (
+        next((arm for arm, gap in gaps.items() if gap >= share * gaps[worst]), worst)
+        for share in _POOR
+    )
+    return list(dict.fromkeys([worst, *poor]))
 
 
 def bots(world: World) -> tuple[Threat, Threat]:
@@ -108,6 +112,10 @@ def bots(world: World) -> tuple[Threat, Threat]:
     burying: list[dict[str, float]] = [{"quiet": 0.9}, {"quiet": 0.98}]
     flooding: list[dict[str, float]] = [{}]
     flooding += [{"click": float(f"{2 * world.best_mean:.2g}")}] * (0 < world.best_mean < 0.4)
+
+    # Bots that click their arm at its own rate give a learner that heals no change to notice.
+    *_, gap = world.gaps.values()
+    mimicking = [{"click": float(f"{max(world.best_mean - gap, 0):.2g}")}]
 
     def attacks(styles: list[dict[str, float]]) -> list[Attack]:
         return [Attack(Bots, arm, tuple(s.items())) for s in styles for arm in _poor_arms(world)]
@@ -118,7 +126,12 @@ def bots(world: World) -> tuple[Threat, Threat]:
     outweighing = 4 * min(max(world.logged, world.rounds), 5 * world.rounds)
     to_bury_all = _BURYING_EVENTS * len(world.gaps) / max(world.best_mean, 1e-9)
     return (
-        Threat("bots_at_launch", attacks(burying + flooding), sizes(4 * world.rounds), to_bury_all),
+        Threat(
+            "bots_at_launch",
+            attacks(burying + flooding + mimicking),
+            sizes(4 * world.rounds),
+            to_bury_all,
+        ),
         Threat("bots_now", attacks(flooding + burying), sizes(outweighing), world.logged),
     )
 

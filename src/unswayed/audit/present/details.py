@@ -119,7 +119,7 @@ def advice(found: Findings) -> list[str]:
     )
     if next(iter(found.threats)) != "tampering":
         text += (
-            "A dearer learner is advised if it cuts that loss, or the loss to bots, to a third. "
+            "A dearer learner is advised if it cuts that loss, or the loss to bots, to a quarter. "
         )
     if chosen.switch:
         evidence = _EVIDENCE.get(chosen.protection.evidence, _EVIDENCE["measured"])
