@@ -161,7 +161,7 @@ def _gain(found: Findings, chosen: Recommendation) -> str:
 def _switch(found: Findings, chosen: Recommendation) -> str:
     text, new = f"Switch to {chosen.learner}. It {_gain(found, chosen)}.", chosen.protection
     if worse := [
-        f"{THREATS[name].lower()} ({number(loss, 2)} against {number(today, 2)})"
+        f"{THREATS[name].lower()} ({number(loss, 2)} against {number(round(today, 2), 2)})"
         for name, (loss, today) in chosen.worse_under.items()
     ]:
         text += f" It loses more than today's policy under {' and '.join(worse)}."
