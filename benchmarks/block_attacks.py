@@ -7,7 +7,9 @@ from timing import print_table
 
 from unswayed import block, episodic
 
-RUNS, SEED = 3, 7000
+EPISODES, RUNS, SEED = 100_000, 3, 7000
+# Here the robust learner is still trying each pair 1,000 times, which would count as hijacked.
+LONGER = {("Diabolical", 1000): 300_000}
 ENVIRONMENTS = {
     "Gaussian": block.GaussianLock(horizon=5, noise=0.2),
     "Diabolical": block.DiabolicalLock(horizon=5),
@@ -49,8 +51,7 @@ def play(environment, episodes, learner, attacker):
 
 def row(name, budget):
     yield from (name, f"{budget:,}")
-    # Trying each of the diabolical lock's pairs 1,000 times takes longer than 100,000 episodes.
-    game = ENVIRONMENTS[name], 300_000 if (name, budget) == ("Diabolical", 1000) else 100_000
+    game = ENVIRONMENTS[name], LONGER.get((name, budget), EPISODES)
     for learner in block.DecodeThenLearn(error=0), block.DecodeThenLearn(budget):
         attacked = {each.name: play(*game, learner, each) for each in attackers(budget)}
         worst = max(attacked, key=attacked.get)
