@@ -220,6 +220,39 @@ def test_a_new_budget_keeps_what_was_learned_and_what_is_pending(learner):
     assert policy.update(waiting, 1)
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (bandits.Thompson(), bandits.ExpRb(budget=5)),  # which divides by what Thompson omits
+        (bandits.ExpRb(budget=5), bandits.HealingThompson()),
+        (bandits.ExpRb(budget=5, restart=True), bandits.Elimination(budget=5)),  # both use tags
+    ],
+    ids=lambda learner: learner.name,
+)
+def test_another_learner_takes_over_while_decisions_are_open(old, new, make):
+    policy, restart = make(old)
+    play(policy, 300)
+    waiting = policy.choose_many(200)
+    policy.reconfigure(new)
+    policy = restart(policy)
+    assert policy.update_many(waiting, waiting.arms == "c").all()
+    assert policy.retract(waiting[:10]) == 10
+    play(policy, 50)
+    policy = restart(policy)
+    assert sum(policy.probabilities().values()) == pytest.approx(1)
+    assert sum(estimate.closed for estimate in policy.estimates().values()) == 540
+
+
+def test_a_new_learner_learns_from_the_rewards_that_were_still_to_come():
+    policy, twin = fresh(bandits.Thompson()), fresh(bandits.RobustThompson(5))
+    waiting = policy.choose_many(60)
+    policy.reconfigure(bandits.RobustThompson(1), budget=5)
+    policy.update_many(waiting, waiting.arms == "c")
+    twin.warm_start(waiting.arms, waiting.arms == "c")
+    assert policy.learner == twin.learner
+    assert policy.probabilities() == pytest.approx(twin.probabilities())
+
+
 def test_a_new_window_applies_to_open_decisions(make, clock):
     policy, restart = make(window=60)
     policy.update(policy.choose(), 1)

@@ -66,6 +66,7 @@ class BoundLearner:
             uneven=uneven,
             rounds=rounds,
             taught=taught,
+            inherited=np.zeros(1, np.int64),
             upkeeps=stages.upkeeps,
             reported_at=np.array([-1]),
             keeps_chances=learner.reports_probabilities and not self.can.contextual,
@@ -144,6 +145,7 @@ class BoundLearner:
         keys = {
             "arms/key": self.input.keys,
             "progress/known": np.array([len(self.input.positions)]),
+            "progress/inherited": self.input.inherited,
         }
         arrays = keys | self._beside() | _grouped(per_arm=learned.per_arm, shared=learned.shared)
         return {name: array.copy() for name, array in arrays.items()}
@@ -169,8 +171,16 @@ class BoundLearner:
     def _load(self, saved: Arrays) -> None:
         for name, view in self._beside().items():
             view[:] = saved[name].reshape(view.shape)
+        self._inherit(inherited(saved))
         groups = Contents({}, saved)
         self._resume(Statistics(groups.group("per_arm"), groups.group("shared")))
+
+    def _inherit(self, made: int) -> None:
+        """Prepare to learn from the first `made` decisions, which another learner drew."""
+        self.input.inherited[0], tickets = made, self.input.tickets
+        if made and self.can.warm_starts and learning.IMPOSE not in self._routines:
+            impose = self._stages.impose(tickets.arm, tickets.probability, self.input.observed)
+            self._enter(learning.IMPOSE, impose)
 
     def replay(self, parts: Parts, offers: dict[int, bytes], start: int, stop: int) -> None:
         """Take some of the ring's steps again."""
@@ -203,13 +213,13 @@ class BoundLearner:
             self.prepare(subset=True)
             self.input.uneven[0] = 1
 
-    def after(self, change: Change, default: float) -> BoundLearner:
+    def after(self, change: Change, default: float, made: int) -> BoundLearner:
         """The learner that a change leads to. If that is refused, this one is as it was."""
         match change:
             case ArmsChanged(_, added, retired):
                 return self._with_arms(len(added), retired)
             case Reconfigured(_, learner, settings):
-                return self._as(learner, settings, default)
+                return self._as(learner, settings, default, made)
             case WarmStarted(_, keys, some_counts, some_sums):
                 totals, places = self.input.totals, self.input.positions[keys]
                 counts, sums = np.zeros_like(totals.closed), np.zeros_like(totals.earned)
@@ -238,10 +248,11 @@ class BoundLearner:
             view[:stay] = before[name][kept] if name.startswith("arms/") else before[name]
         fresh = self.learner.statistics(new.state).per_arm
         per_arm = {n: _joined(v[kept], fresh[n][stay:]) for n, v in learned.per_arm.items()}
+        new._inherit(old.inherited.item())
         new._resume(Statistics(per_arm, learned.shared))
         return new
 
-    def _as(self, learner: Learner, settings: Settings, default: float) -> BoundLearner:
+    def _as(self, learner: Learner, settings: Settings, default: float, made: int) -> BoundLearner:
         """Another budget keeps the statistics. Any other learner starts from the arms' totals."""
         old, ours, theirs = self.input, self.learner.settings(), learner.settings()
         is_alike = type(learner) is type(self.learner) and all(
@@ -259,6 +270,7 @@ class BoundLearner:
                 "make a new policy, and warm_start it from this one's log"
             )
         new._absorb(old.totals.closed, self.sums(default))
+        new._inherit(made)
         for ours_now, theirs_now in zip(old.totals, new.input.totals, strict=True):
             theirs_now[:] = ours_now
         return new
@@ -294,6 +306,11 @@ def _game(learner: Learner, settings: Settings, arms: int) -> Game:
         raise InputError(f'{learner.name} needs features=, such as ["age", "visits"] or 10')
     size = encoded_size(settings.features)
     return Game(runs=1, arms=arms, span=settings.span, features=size, shared=settings.shared)
+
+
+def inherited(saved: Arrays) -> int:
+    """How many decisions had been made when the saved learner took over from another."""
+    return int(np.asarray(saved.get("progress/inherited", 0)).item())
 
 
 def _grouped(**groups: Arrays) -> Arrays:

@@ -1,6 +1,7 @@
 """The rarer calls on a state. Each checks its input, and then records one event."""
 
 import base64
+import dataclasses
 import time
 from typing import Any
 
@@ -25,7 +26,12 @@ def change_arms(state: PolicyState, added: list[Arm], retired: list[Arm]) -> Non
 
 
 def reconfigure(state: PolicyState, learner: Learner | None, changes: dict[str, Any]) -> None:
-    learner, settings = learner or state.bound.learner, state.settings.changed(**changes)
+    learner, changes = learner or state.bound.learner, dict(changes)
+    if "budget" in changes:
+        if "budget" not in learner.settings():
+            raise InputError(f"{learner.name} has no budget; give a learner that has one")
+        learner = dataclasses.replace(learner, budget=changes.pop("budget"))  # type: ignore[call-arg]
+    settings = state.settings.changed(**changes)
     if settings.shared != state.settings.shared and not _is_unused(state):
         raise InputError("shared cannot change once a policy has been used")
     if state.outbox is not None:

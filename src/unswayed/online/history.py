@@ -98,7 +98,7 @@ class History:
         for place, mark in enumerate(later, start + 1):
             bound.replay(parts, self.offers, steps, steps := mark.steps)
             if mark.change:
-                bound = bound.after(mark.change, default)
+                bound = bound.after(mark.change, default, mark.made)
             if mark.checkpoint:
                 self.marks[place] = mark._replace(checkpoint=Checkpoint.of(bound))
         bound.replay(parts, self.offers, steps, parts.ring.counters.steps.item())

@@ -291,7 +291,7 @@ class Policy:
         self._write(changes.warm_start, found)
 
     def reconfigure(self, learner: Learner | None = None, **settings: Any) -> None:
-        """Change the learner or the settings of a live policy, keeping what it has learned.
+        """Change a live policy's learner, `budget` or settings, keeping what it has learned.
 
         Another budget keeps all of the learner's statistics. Any other learner starts from each
         arm's count and mean, which is refused for a contextual one. `reward_range`,

@@ -12,7 +12,7 @@ from unswayed.bandits.learners.base import Learner, Statistics, arrays_of
 from unswayed.core.arrays import Ints
 from unswayed.online import ids, version_1
 from unswayed.online.arms import Arm, ArmNames, check_arms
-from unswayed.online.bound_learner import BoundLearner
+from unswayed.online.bound_learner import BoundLearner, inherited
 from unswayed.online.events import ArmsChanged, Reconfigured, WarmStarted, learner_from
 from unswayed.online.history import Checkpoint, History, Mark
 from unswayed.online.kernels import ring, silence
@@ -140,6 +140,10 @@ def restore(snapshot: Snapshot) -> PolicyState:
     """
     (learners, contents), header = snapshot, _Header(**snapshot.contents.header)
     known, tags = len(header.names), _summed(contents.arrays["recent/tag"])
+    numbers = header.counts["first"] + np.arange(len(tags))
+    past = (contents.group(f"checkpoint/{place}") for place in range(len(header.marks)))
+    takeovers = sorted({inherited(contents.arrays), *map(inherited, past)})
+    drawn_by = np.searchsorted(takeovers, numbers) - 1  # a tag means nothing to another learner
 
     def checkpoint(made: _Configuration, arrays: Arrays) -> Checkpoint:
         saved = Contents({}, arrays)
@@ -157,7 +161,8 @@ def restore(snapshot: Snapshot) -> PolicyState:
         learner, groups = learners[made.learner], (saved.group("per_arm"), saved.group("shared"))
         has_nan = any(np.isnan(array).any() for group in groups for array in group.values())
         _require(not (has_nan and learner.is_built_in()), "statistics")
-        _require(learner.is_sound(Statistics(*groups), tags), "statistics")
+        own_tags = tags[drawn_by == takeovers.index(inherited(arrays))]
+        _require(learner.is_sound(Statistics(*groups), own_tags), "statistics")
         return Checkpoint(learner, made.settings, arrays)
 
     def mark(place: int, plain: _Mark) -> Mark:

@@ -238,10 +238,9 @@ class PolicyState:
         self.signals.pause_at[0] = 0
 
     def _change(self, change: events.Change) -> None:
-        bound = self.bound.after(change, self.default)
-        if (width := bound.input.memo.shape[1]) != self.buffers.memo.shape[
-            1
-        ]:  # nothing is made yet
+        bound = self.bound.after(change, self.default, self.counters.made.item())
+        width = bound.input.memo.shape[1]
+        if width != self.buffers.memo.shape[1]:  # nothing is made yet
             self.buffers = self.buffers._replace(memo=np.zeros((CHUNK, width)))
             self.context = ContextBuffer(self.buffers.memo, bound.settings)
             empty = ring.filled(ring.blank_rows(0, width), np.zeros(0, int), self.counters)

@@ -14,7 +14,8 @@ from unswayed.online.kernels.ring import RETRACTED, Rows, slot_of
 
 RETIRED = -1  # in place of an arm's position
 # Places in `routines`. After `DRAW` and `REPORT` come their forms for only some of the arms.
-DRAW, REPORT, COMMIT, UPDATE, COUNT_OFFERS, RECORD_OFFER, ROUTINES = 0, 2, 4, 5, 6, 7, 8
+DRAW, REPORT, COMMIT, UPDATE, COUNT_OFFERS, RECORD_OFFER, IMPOSE = 0, 2, 4, 5, 6, 7, 8
+ROUTINES = 9
 DRAW_ALONE = 8  # without moving the stream that copies share
 
 
@@ -56,6 +57,7 @@ class LearnerInput(NamedTuple):
     uneven: Ints  # (1,) whether any arm has missed a choice
     rounds: Ints  # (1,) choices committed
     taught: Ints  # (1,) of those, the closed
+    inherited: Ints  # (1,) decisions up to this number were made by a learner that it replaced
     upkeeps: Ints  # (1,)
     # (1,) `taught` + `upkeeps` when `chances` were worked out, for a learner whose chances change
     # only with those; otherwise −1.
@@ -113,11 +115,19 @@ def stepping(step: int, learner: LearnerInput, rows: Rows, default: Floats) -> N
     for place in range(learner.memo.shape[1]):
         learner.memo[0, place] = rows.memo[slot, place]
     if step & 1:
-        learner.taught[0] += 1
+        is_own = step >> 1 > learner.inherited[0]
+        learner.taught[0] += is_own
         if arm != RETIRED:
             is_silent = math.isnan(rows.reward[slot])
             learner.observed[0] = default[0] if is_silent else rows.reward[slot]
-            call(learner.routines[UPDATE], learner.rounds[0])
+            if is_own:
+                call(learner.routines[UPDATE], learner.rounds[0])
+            elif learner.routines[IMPOSE]:  # as in a warm start, for the ticket is another's
+                share = (learner.totals.closed[arm] + 1) / (learner.rounds[0] + len(learner.keys))
+                learner.tickets.probability[0] = min(share, 1.0)
+                call(learner.routines[IMPOSE], learner.rounds[0])
+                learner.rounds[0] += 1
+                learner.taught[0] += 1
             learner.totals.closed[arm] += 1
             learner.totals.silent[arm] += is_silent
             learner.totals.earned[arm] += 0.0 if is_silent else rows.reward[slot]
