@@ -98,6 +98,26 @@ def test_reporting_only_errors_finds_the_arm_with_the_fewest(window, clock):
     assert policy.probabilities()[1] > 0.95
 
 
+@pytest.mark.parametrize("turn_of_stray", [0, 100])
+def test_a_stray_report_among_errors_does_not_turn_silence_into_errors(turn_of_stray):
+    policy = fresh(bandits.Thompson(), range(3), lower_is_better=True)
+    rng, rates = np.random.default_rng(0), np.array([0.2, 0.02, 0.1])
+    for turn in range(200):
+        if turn == turn_of_stray:
+            policy.update(policy.choose(), 0)
+        batch = policy.choose_many(50)
+        failed = batch[rng.random(50) < rates[batch.arms]]
+        policy.update_many(failed, np.ones(len(failed)))
+    assert policy.estimates()[1].mean == pytest.approx(0.02, abs=0.005)
+
+
+def test_costs_that_are_mostly_taken_for_timeouts_are_warned_of(caplog):
+    policy = fresh(bandits.Thompson(), lower_is_better=True)
+    for cost in np.linspace(0.1, 0.9, 100):
+        policy.update(policy.choose_many(50)[-1], cost)
+    assert "set default_reward" in caplog.text
+
+
 def test_silence_among_delays_is_a_timeout_unless_the_default_is_given(clock):
     for given, counted in (None, 9), (1, 1):
         policy = fresh(window=5, reward_range=(1, 9), lower_is_better=True, default_reward=given)

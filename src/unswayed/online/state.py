@@ -21,7 +21,7 @@ from unswayed.online.kernels import ring
 from unswayed.online.kernels.buffers import CHUNK, START
 from unswayed.online.kernels.closing import RELEASE
 from unswayed.online.kernels.rules import NEVER, Signals, rules_of, source_rule
-from unswayed.online.kernels.silence import Silence, blank_silence
+from unswayed.online.kernels.silence import EVIDENCE, Silence, blank_silence
 from unswayed.online.kernels.wiring import Parts, wire
 from unswayed.online.settings import Settings
 
@@ -33,6 +33,8 @@ _WARNINGS = {
     "no_room": "%d decision(s) were served but not learned from, because max_pending were open",
     "unsampled": "%d decision(s) were served but not learned from, because there were too many "
     "sources to remember; a random share of the sources still counts",
+    "timeouts": "%d decision(s), which is most of them, got no cost and counted as the greatest; "
+    "if silence means no cost, set default_reward to the least",
 }
 _LEAST_REMEMBERED = 16_384  # decisions
 # Replaying for delayed rewards is paid for in steps, which are earned by making decisions.
@@ -330,6 +332,9 @@ class PolicyState:
     def warn(self) -> None:
         """Report what went amiss, at its 1st, 10th, 100th... time."""
         counts = self.counters._asdict() | {"unsampled": self.parts.sources.unsampled}
+        expired, updates = self.counters.expired, self.counters.updates
+        is_guess = self.parts.rules.infers_default and not self.default
+        counts["timeouts"] = expired * (is_guess and expired[0] > updates[0] >= EVIDENCE)
         for name, message in _WARNINGS.items():
             if (count := int(counts[name][0])) >= self._warn_at[name]:
                 self._warn_at[name] = 10 ** len(str(count))

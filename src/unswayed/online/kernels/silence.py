@@ -29,8 +29,8 @@ class Silence(NamedTuple):
 
     delays: Ints  # (_BINS,) a histogram
     reports: Ints
-    first: Floats  # the first reward reported
-    varied: Ints  # whether another value has been
+    first: Floats  # the usual reward, if there is one, by Boyer and Moore's majority vote
+    varied: Ints  # twice the votes against it
     default: Floats  # what an unanswered decision gets
     defaults: Ints  # reports of that very value
     presuming: Ints  # whether decisions close after `patience`
@@ -45,14 +45,15 @@ def blank_silence() -> Silence:
 
 
 def note_report(silence: Silence, reward: float, delay: int, infers_default: bool) -> None:
-    """Where every cost reported is the same one, it marks an error, and silence means none."""
-    if not silence.reports[0]:
+    """Where nine costs in ten are the same one, it marks an error, and silence means none."""
+    if silence.reports[0] <= silence.varied[0]:
         silence.first[0] = reward
-    silence.varied[0] |= reward != silence.first[0]
+    silence.varied[0] += 2 * (reward != silence.first[0])
     silence.reports[0] += 1
     if infers_default:
-        is_error = reward == 0.0 or (reward < 1.0 and silence.reports[0] >= EVIDENCE)
-        default = 1.0 if is_error and not silence.varied[0] else 0.0
+        usual, reports = silence.first[0], silence.reports[0]
+        is_error = usual == 0.0 or (usual < 1.0 and reports >= EVIDENCE)
+        default = 1.0 if is_error and 5 * silence.varied[0] <= reports else 0.0
         if default != silence.default[0]:
             silence.default[0], silence.defaults[0] = default, 0
     silence.defaults[0] += reward == silence.default[0]
