@@ -75,6 +75,14 @@ def test_a_slow_reward_replaces_the_zero_that_was_presumed():
     assert policy.probabilities() == pytest.approx(twin.probabilities())
 
 
+def test_a_slow_click_counts_until_max_pending_however_little_is_retractable():
+    policy = fresh(bandits.Thompson(), max_retractable=0)
+    slow = policy.choose()
+    for _ in range(400):
+        policy.update(policy.choose_many(50)[-1], 1)
+    assert policy.update(slow, 1)
+
+
 @pytest.mark.parametrize("rewards", [(0, 1), (0.3, 0.8)])
 def test_nothing_is_presumed_where_every_reward_comes_however_slowly(rewards):
     policy, rng, waiting = fresh(), np.random.default_rng(0), []

@@ -253,6 +253,15 @@ def test_a_new_learner_learns_from_the_rewards_that_were_still_to_come():
     assert policy.probabilities() == pytest.approx(twin.probabilities())
 
 
+def test_a_flood_that_is_not_learned_from_leaves_nothing_behind(tmp_path):
+    policy, sizes = fresh(), []
+    for _ in range(2):
+        for arm in "ab" * 200:
+            policy.choose([arm, "c"], source="bot")
+        sizes.append(sum(map(len, members(policy, tmp_path).values())))
+    assert sizes[1] < sizes[0] + 20
+
+
 def test_a_new_window_applies_to_open_decisions(make, clock):
     policy, restart = make(window=60)
     policy.update(policy.choose(), 1)

@@ -55,10 +55,11 @@ class History:
             self.marks[-1] = self.marks[-1]._replace(checkpoint=None)
         self.marks.append(Mark(steps, made, oldest, change, checkpoint))
 
-    def offer_key(self, offer: bytes) -> int:
+    def offer_key(self, offer: bytes, made: int) -> int:
+        """A new key is the next decision's number, so an offer that no row took is overwritten."""
         key = next(reversed(self.offers), 0)
         if self.offers.get(key) != offer:
-            key += 1
+            key = made + 1
             self.offers[key] = offer
         return key
 

@@ -174,7 +174,7 @@ class PolicyState:
             return 0
         self.bound.offer(events.unpack_offer(packed, len(self.arms.live)))
         if is_recorded or not self.detached:
-            self.buffers.offer[0] = self.history.offer_key(packed)
+            self.buffers.offer[0] = self.history.offer_key(packed, self.counters.made.item())
         return ask.SUBSET
 
     def record(self, event: events.Event) -> None:
@@ -299,7 +299,8 @@ class PolicyState:
             self.urgent = self.signals.stale[0] != NEVER
             self.refresh()
             history.mark(self.parts.ring, None, Checkpoint.of(self.bound))
-            history.trim(self.parts.ring, self.settings.max_retractable)
+            awaited = self.settings.max_pending * int(self.parts.silence.presuming[0])
+            history.trim(self.parts.ring, max(self.settings.max_retractable, awaited))
             self._forget_before(min(history.marks[0].oldest, made + 1 - _LEAST_REMEMBERED))
         retry_at = self.refresh()
         self._make_room()
