@@ -122,7 +122,7 @@ def test_a_stray_report_among_errors_does_not_turn_silence_into_errors(turn_of_s
 def test_costs_that_are_mostly_taken_for_timeouts_are_warned_of(caplog):
     policy = fresh(bandits.Thompson(), lower_is_better=True)
     for cost in np.linspace(0.1, 0.9, 100):
-        policy.update(policy.choose_many(50)[-1], cost)
+        policy.update(policy.choose_many(700)[-1], cost)
     assert "set default_reward" in caplog.text
 
 
