@@ -1,5 +1,7 @@
 """What a policy does, with nothing set, when it is used as services really use one."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -173,3 +175,14 @@ def test_logged_probabilities_never_exceed_one():
     policy = fresh(bandits.Thompson(), costly_probabilities=True)
     policy.warm_start(ARMS, [10, 20, 900], counts=[1000] * 3)
     assert all(0 < probability <= 1 for _, probability in play(policy, 300))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes")
+@pytest.mark.parametrize(("before", "after"), [(0o644, 0o600), (0o640, 0o640)])
+def test_the_key_is_not_written_into_a_file_that_all_can_read(before, after, tmp_path):
+    for name in "saved", "db":
+        (tmp_path / name).touch()
+        (tmp_path / name).chmod(before)
+    with Policy.open(tmp_path / "db", bandits.ExpRb(budget=5), ARMS) as policy:
+        policy.save(tmp_path / "saved")
+        assert {file.stat().st_mode & 0o777 for file in tmp_path.iterdir()} == {after}

@@ -29,7 +29,7 @@ from unswayed.online.durable.host import MAX_UNWRITTEN, SYNC_INTERVAL, Host, Pac
 from unswayed.online.durable.sqlite import is_database
 from unswayed.online.durable.sync import Replica
 from unswayed.online.features import Context, Declaration, PerFeature
-from unswayed.online.settings import Settings, listed, writable
+from unswayed.online.settings import Settings, listed, make_private, writable
 from unswayed.online.state import PolicyState
 from unswayed.online.status import HeavySource, Status
 from unswayed.storage.atomic import replacing
@@ -364,6 +364,7 @@ class Policy:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything, pending decisions included. A crash leaves the old file or the new."""
         target, packed = writable(path), self._read(snapshot.take).pack()
+        make_private(target)
         with replacing(target, private=True) as draft:
             draft.write_bytes(packed)
 

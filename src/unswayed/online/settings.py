@@ -3,7 +3,9 @@
 import math
 import os
 import reprlib
+import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -14,6 +16,7 @@ from unswayed.core.errors import InputError
 from unswayed.core.validation import Count, Finite, Index, Seed, Unlimited, explain
 from unswayed.online.durable.address import is_url
 from unswayed.online.features import Declared, declared, encoded_size, per_feature
+from unswayed.storage.atomic import PRIVATE
 
 MAX_PENDING = 10_000_000
 _PENDING_WITHOUT_WINDOW = 100_000
@@ -143,3 +146,10 @@ def writable(path: str | os.PathLike[str]) -> Path:
     if not path.parent.is_dir():
         raise InputError(f"there is no folder {path.parent} to hold {path.name}")
     return path
+
+
+def make_private(path: Path) -> None:
+    """Close a file that will hold the key to the ids, unless its mode was chosen on purpose."""
+    with suppress(OSError):
+        if stat.S_IMODE(path.stat().st_mode) == 0o644:  # as version 1 and `touch` make files
+            path.chmod(PRIVATE)

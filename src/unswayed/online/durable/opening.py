@@ -16,7 +16,7 @@ from unswayed.online.durable.sqlite import SQLiteStore
 from unswayed.online.durable.store import Store
 from unswayed.online.durable.sync import Replica
 from unswayed.online.events import ArmsChanged, Reconfigured
-from unswayed.online.settings import Settings, writable
+from unswayed.online.settings import Settings, make_private, writable
 from unswayed.online.state import PolicyState
 
 
@@ -44,6 +44,7 @@ def open_sqlite(path: Path, synchronous: bool, may_create: bool) -> SQLiteStore:
     store.check_complete()
     match store.version():
         case 0 if may_create:
+            make_private(path)
             store.set_up()
         case 0:
             raise _no_policy(store)

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import math
-import stat
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -20,10 +19,9 @@ from unswayed.online.durable.sqlite import SQLiteStore
 from unswayed.online.durable.sync import snapshot_record
 from unswayed.online.events import Event, Progress
 from unswayed.online.kernels.rules import NEVER, rules_of
-from unswayed.online.settings import Settings
+from unswayed.online.settings import Settings, make_private
 from unswayed.online.state import PolicyState
 from unswayed.online.version_1 import plain_learner
-from unswayed.storage.atomic import PRIVATE
 
 _CHOICES, _REWARDS, _ARMS = range(3)
 _CHOICE = np.dtype("<i8, <u8, <i8, <f8, <i8, <f8")  # number, token, arm, probability, tag, time
@@ -138,10 +136,8 @@ def migrate(store: SQLiteStore) -> None:
             with _noticing_damage(store):
                 _rewrite(store)
 
-    if stat.S_IMODE(store.path.stat().st_mode) == 0o644:  # as version 1 made it
-        for file in store.path, store.beside("wal"), store.beside("shm"):
-            with contextlib.suppress(OSError):
-                file.chmod(PRIVATE)
+    for file in store.path, store.beside("wal"), store.beside("shm"):
+        make_private(file)
     store.turn(rewrite)
 
 
