@@ -16,6 +16,8 @@ from scipy import stats
 from tests.online.helpers import ARMS, LEARNERS, MEANS, each, fresh, members, play
 from unswayed import InputError, Policy, bandits
 
+WARM = "BARBAR", "Elimination", "ExpRb", "HealingThompson", "RobustUCB", "TrimmedTsallis"
+
 
 @pytest.fixture(params=["memory", "sqlite"])
 def make(request, tmp_path):
@@ -181,8 +183,9 @@ def test_a_click_inside_its_window_counts_after_an_outage(make, clock):
     assert restart(policy).probabilities() == twin.probabilities()
 
 
-@each(LEARNERS)
-def test_every_learner_starts_warm_and_can_take_over_from_another(learner):
+# One of each family, since each compiles a further kernel.
+@each([one for one in LEARNERS if one.name in WARM])
+def test_a_learner_starts_warm_and_can_take_over_from_another(learner):
     warm, heir = fresh(learner), fresh(bandits.UCB1())
     for policy in warm, heir:
         policy.warm_start(ARMS, [30_000 * mean for mean in MEANS.values()], counts=[30_000] * 3)

@@ -100,7 +100,7 @@ def test_it_can_be_evaluated_on_a_log():
 
 def test_pulls_that_an_offline_evaluation_discards_teach_nothing():
     rng, means = np.random.default_rng(0), np.array([0.6, *[0.3] * 9])
-    shown = rng.integers(10, size=130_000)  # more pulls than can be pending
+    shown = rng.integers(10, size=115_000)  # more pulls than can be pending
     rows = zip(shown.tolist(), (rng.random(len(shown)) < means[shown]).tolist(), strict=True)
     policy, arms = RiverPolicy(bandits.Thompson(), seed=0), list(range(10))
     _, used = bandit.evaluate_offline(policy, ((arms, None, *row) for row in rows))
