@@ -21,7 +21,7 @@ from unswayed.online.events import CLIPPED, DECISION, REWARD, Decided, Rewarded
 from unswayed.online.kernels import buffers as ask
 from unswayed.online.kernels.buffers import CHUNK, LATEST, copy_rows
 from unswayed.online.kernels.rules import FAR_OUTSIDE
-from unswayed.online.state import PolicyState
+from unswayed.online.state import NO_ID, PolicyState
 
 _THE_LATEST = 1 + LATEST
 _new_tuple: Callable[..., Decision] = tuple.__new__  # half the cost of `Decision(...)`
@@ -67,9 +67,12 @@ def choose(
     sticky: bool | None,
 ) -> Decision:
     request, offer = 1 + state.detached, b""
-    if source is not None or learn is not True or sticky is not None:
+    if learn is not True or sticky is not None:
         request += _flags(state, source is not None, learn, sticky)
-        state.decision.source[0] = 0 if source is None else state.source_key(source)
+    elif source is not None:
+        request += state.source_flags
+    if source is not None:
+        state.given_source[0] = state.source_key(source)
     if available is not None:
         request += state.offer(offer := packed_offer(state, available))
     state.now[0] = time.time() + state.skew
@@ -154,7 +157,7 @@ def choose_many(
     flags |= state.detached | state.offer(offer := packed_offer(state, available))
     words = np.empty((len(buffers.decision_words), count), np.int64)
     memo = np.empty((count, buffers.memo.shape[1]))
-    state.now[0], state.latest_id = time.time() + state.skew, state
+    state.now[0], state.latest_id = time.time() + state.skew, NO_ID
     for start in range(0, count, CHUNK):
         size = min(CHUNK, count - start)
         if keys:
@@ -239,7 +242,7 @@ def _run_chunk(
 
 def draw(state: PolicyState, available: list[Arm] | None) -> tuple[Arm, Drawn]:
     """An arm, and a decision that the state hears nothing of unless it is passed to `learn`."""
-    state.now[0], state.latest_id = time.time(), state
+    state.now[0], state.latest_id = time.time(), NO_ID
     state.deciding(1 + ask.DETACHED + state.offer(packed_offer(state, available)))
     drawn = Drawn(
         available, state.buffers.decision_words[:, 0].copy(), state.buffers.memo[0].copy()

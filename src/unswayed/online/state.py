@@ -36,7 +36,9 @@ _WARNINGS = {
     "timeouts": "%d decision(s), which is most of them, got no cost and counted as the greatest; "
     "if silence means no cost, set default_reward to the least",
 }
+NO_ID = object()  # in place of the latest single decision's
 _LEAST_REMEMBERED = 16_384  # decisions
+_SOURCES_AT_ONCE = 8000  # the least that their table grows by, since binding it takes milliseconds
 # Replaying for delayed rewards is paid for in steps, which are earned by making decisions.
 _MOST_CREDIT, _CREDIT_A_DECISION, _STEPS_TO_START = 5_000_000, 4, 5000
 
@@ -50,6 +52,13 @@ class PolicyState:
         skew: What to add to this machine's clock.
         parts: The arrays, as the kernels see them.
     """
+
+    # What a single call reads. Python looks attributes up slowly once there are thirty of them.
+    __slots__ = (
+        *("arms", "chosen_arm", "chosen_probability", "deciding", "detached", "given_reward"),
+        *("given_source", "has_window", "latest_id", "now", "outbox", "outcome", "reward"),
+        *("rewarding", "skew", "source_flags", "text", "__dict__"),
+    )
 
     def __init__(
         self,
@@ -79,7 +88,7 @@ class PolicyState:
         self.decision: Any = ask.DecisionRows._make(c.data for c in self.buffers.decisions)
         self.reward: Any = ask.RewardRows._make(c.data for c in self.buffers.rewards)
         self.chosen_arm, self.chosen_probability = self.decision.arm, self.decision.probability
-        self.given_reward = self.reward.reward
+        self.given_reward, self.given_source = self.reward.reward, self.decision.source
         parts = (
             recent,
             bound.input,
@@ -143,12 +152,13 @@ class PolicyState:
         entries = wire(new, self.buffers)
         self.bound, self.parts, self._entries = bound, new, entries
         self.has_window = new.rules.holds
+        self.source_flags = ask.SOURCES | ask.STICKY * bound.settings.sticky
         self.deciding, self.rewarding = entries.decide.direct, entries.reward.direct
 
     def diverge(self, draws: bool = True) -> None:
         """Stop sharing future ids, and unless seeded future `draws`, with any other copy."""
         self.buffers.writer.own[0] = ids.new_writer()
-        self.latest_id: object = self  # no caller holds this
+        self.latest_id: object = NO_ID
         if draws and self.settings.seed is None:
             self.bound.input.own_stream[0] = secrets.randbits(64)
             if self.bound.input.lockstep and self.outbox is None:
@@ -327,8 +337,8 @@ class PolicyState:
             self.bind(ring=ring.filled(*contents, counters, self.settings.max_retractable))
         if 2 * writers.size[0] >= len(writers.writer):
             self.bind(writers=ids.writer_table(ids.writer_rows(writers)))
-        if (table := sources.with_room(self.parts.sources, 1)) is not self.parts.sources:
-            self.bind(sources=table)
+        if sources.spare_room(self.parts.sources) < 1:
+            self.bind(sources=sources.with_room(self.parts.sources, _SOURCES_AT_ONCE))
 
     def warn(self) -> None:
         """Report what went amiss, at its 1st, 10th, 100th... time."""
