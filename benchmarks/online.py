@@ -181,7 +181,7 @@ def saturate(path, synchronous, size, seconds):
     return waits
 
 
-def contention(seconds=10):
+def contention(seconds=4):
     def row(synchronous, size):
         with (
             stores(synchronous) as (policy, _),

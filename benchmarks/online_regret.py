@@ -111,8 +111,8 @@ def clicks_row(name, delay, well_set):
     """Only clicks are reported, each after a `delay` in batches of 250."""
     rates, cells = np.array([0.04] * 9 + [0.06]), []
     for settings in {"window": math.inf, "max_pending": well_set}, {}:
-        lost = np.zeros(RUNS)
-        for seed in range(RUNS):
+        lost = np.zeros(6)
+        for seed in range(len(lost)):
             policy = Policy(bandits.Thompson(), range(10), seed=seed, **settings)
             rng, due = np.random.default_rng(seed), defaultdict(list)
             for turn in range(ROUNDS // 250):
