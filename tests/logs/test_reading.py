@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from tests.logs.helpers import read, tally
 from unswayed import InputError, Policy, audit, bandits
 from unswayed.logs import cells, log
+from unswayed.logs.options import ReadOptions
+from unswayed.logs.reading import read_sums
 
 CLEAN = {"007": (1, 1), "a": (2, 1)}
 
@@ -120,8 +122,8 @@ def test_filters_and_groups(saved):
     kept = read(path, where=["Test=y", "arm!=c"])
     assert (tally(kept), kept.filtered) == ({"a": (1, 0), "b": (1, 1)}, 3)
     assert tally(read(path, ignore="test"))["a"] == (2, 1)
-    groups = audit.run_groups(path, "test", top=0)
-    assert {name: len(report.arms) for name, report in groups.items()} == {"x": 2, "y": 3}
+    groups = read_sums(path, ReadOptions(), "test")
+    assert {name: len(group.arms) for name, group in groups.items()} == {"x": 2, "y": 3}
     with pytest.raises(InputError, match="no usable rows that meet --where"):
         read(path, where="test=z")
 
@@ -191,3 +193,9 @@ def test_limits(saved, monkeypatch):
 def test_bad_settings_name_the_cause(saved, settings, message):
     with pytest.raises(InputError, match=message):
         audit.run(saved("arm,click\na,1\nb,0\n"), **settings)
+
+
+def test_a_duration_is_no_bare_number():
+    frame = pd.DataFrame({"arm": ["a", "b"], "latency": pd.to_timedelta([10, 20], "ms")})
+    with pytest.raises(InputError, match="not a usable number"):
+        read(frame)

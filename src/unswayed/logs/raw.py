@@ -140,7 +140,10 @@ def decoded(cells: Array) -> Array:
 
 def as_text(cells: Array) -> Array:
     """Cells as they would be written in a CSV file."""
-    if not pa.types.is_nested((cells := decoded(cells)).type):
+    cells = decoded(cells)
+    if pa.types.is_duration(cells.type):  # whose cast would be a bare number, without its unit
+        cells = cells.cast(pa.duration("us"), safe=False)
+    elif not pa.types.is_nested(cells.type):
         try:
             text = cells.cast(pa.string())
         except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # such as the bytes of a UUID
