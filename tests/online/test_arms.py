@@ -7,6 +7,8 @@ from tests.online.helpers import LEARNERS, MEANS, each, fresh, members, play, st
 from unswayed import InputError, Policy, bandits
 
 FLEXIBLE = [learner for learner in LEARNERS if learner.capabilities.subsets]
+# Those that log costly probabilities would take most of the time, and share Thompson's rule.
+FAMILIES = [learner for learner in FLEXIBLE if not learner.reports_probabilities]
 RIGID = [learner for learner in LEARNERS if learner not in FLEXIBLE]
 
 
@@ -34,7 +36,7 @@ def test_only_available_arms_are_chosen_with_the_probabilities_reported(learner)
     assert abs(surplus) <= 4 * variance**0.5 + 1e-6
 
 
-@each(FLEXIBLE)
+@each(FAMILIES)
 @pytest.mark.parametrize("mean", [0.1, 0.9], ids=["bad", "good"])
 def test_a_rarely_available_arm_is_taken_on_its_merits(learner, mean):
     policy, rng, means = fresh(learner, range(3)), np.random.default_rng(0), [0.5, 0.6, mean]
@@ -46,7 +48,7 @@ def test_a_rarely_available_arm_is_taken_on_its_merits(learner, mean):
     assert share < 0.15 if mean < 0.5 else share > 0.7
 
 
-@each([type(learner)(budget=300) for learner in FLEXIBLE if hasattr(learner, "budget")])
+@each([kind(budget=300) for kind in (bandits.ExpRb, bandits.TrimmedTsallis, bandits.RobustUCB)])
 def test_a_large_budget_gives_a_rare_bad_arm_no_more_pulls_than_a_common_one(learner):
     rare, common = fresh(learner, range(3)), fresh(learner, range(3))
     rng, means, pulls = np.random.default_rng(0), [0.5, 0.6, 0.1], np.zeros(2)
@@ -56,7 +58,7 @@ def test_a_large_budget_gives_a_rare_bad_arm_no_more_pulls_than_a_common_one(lea
     assert pulls[0] < 1.1 * pulls[1]
 
 
-@each(FLEXIBLE)
+@each(FAMILIES)
 @pytest.mark.parametrize("mean", [0.1, 0.9], ids=["bad", "good"])
 def test_a_new_arm_is_taken_on_its_merits(learner, mean):
     policy, rng, means = fresh(learner, range(2)), np.random.default_rng(0), [0.5, 0.6, mean]
