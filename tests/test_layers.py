@@ -24,7 +24,7 @@ BENEATH = {
     "online": GROUND | {"bandits", "contextual"},
     "experiments": GROUND | {"bandits", "episodic", "block"},
     "report": GROUND | {"experiments"},
-    "audit": GROUND | {"bandits", "online", "report"},
+    "audit": GROUND | {"bandits", "contextual", "online", "report"},
     "offpolicy": GROUND | {"online", "report"},
     "service": GROUND | {"bandits", "online", "report"},
     "cli": GROUND | {"service", "offpolicy", "experiments", "report", "audit"},

@@ -68,6 +68,17 @@ class Stake:
 
 
 @dataclass(frozen=True)
+class Features:
+    """With features, the best arm is each visitor's own, in every other finding too."""
+
+    names: dict[str, list[str]]  # each with its categories; a number has none
+    best_single_arm: str
+    gain: float  # of always playing each visitor's best arm, over that one
+    gain_interval: tuple[float, float]
+    best_for: dict[str, float]  # each arm's share of the visitors
+
+
+@dataclass(frozen=True)
 class Threat:
     """The cheapest damaging attack, or if `cost` is None the worst one of the greatest size."""
 
@@ -186,6 +197,7 @@ class Findings:
     reversal: Reversal | None
     threats: dict[str, Threat] = field(default_factory=dict)  # the one that fits the log first
     steady_bots: SteadyBots | None = None
+    features: Features | None = None
     best_arm: str | None = None
     data_needed: DataNeeded | None = None
     unattacked: Unattacked | None = None

@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 
 from unswayed.audit.settings import Settings
-from unswayed.bandits import Learner
 from unswayed.core.errors import InputError
 from unswayed.logs.log import Log, Service
 from unswayed.logs.reading import read_sums
 from unswayed.online import is_database, read_log
 from unswayed.online.durable.address import Address, is_url
+from unswayed.online.events import learner_from
 from unswayed.online.settings import Settings as PolicySettings
 from unswayed.online.snapshot import SAVED
 
@@ -38,6 +38,17 @@ def _read_policy(
     frame = read_log(place)
     known = {key: frame.attrs[key] for key in ("reward_range", "lower_is_better")}
     unset = {key: value for key, value in known.items() if getattr(settings, key) is None}
+    if frame.attrs["shared"]:
+        raise InputError(
+            f"{shown} has one model for all arms, and its log lacks the features of those that "
+            "were not chosen; to audit the arms without features, export the log and audit that"
+        )
+    columns = frame.attrs["feature_columns"]
+    unset["features"] = settings.features or tuple(columns)
+    for name in frame[columns].select_dtypes("category"):  # or numbered ones would pass as amounts
+        frame[name] = frame[name].cat.rename_categories(
+            lambda value: "#" * (not str(value)[:1].isalpha()) + str(value)
+        )
     is_retired, notes = frame["arm"].isin(frame.attrs["retired"]), []
     if retired := int(is_retired.sum()):  # or the advice would bring them back
         notes.append(f"{retired:,} decision(s) for retired arms were left out.")
@@ -45,7 +56,7 @@ def _read_policy(
     logs = read_sums(current, settings.model_copy(update=unset), by, shown)
     learner = None
     if settings.policy is None:
-        learner = Learner.named(frame.attrs["learner"])(**frame.attrs["learner_settings"])
+        learner = learner_from({"name": frame.attrs["learner"], **frame.attrs["learner_settings"]})
     window = frame.attrs["window"]  # every reward is held until it closes
     service = Service(
         {str(arm): arm for arm in frame["arm"].cat.categories},

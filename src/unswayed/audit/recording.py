@@ -7,6 +7,7 @@ from unswayed.audit.analysis.advice import Advice, Assessment
 from unswayed.audit.analysis.attacks import Attack, share_that_takes_over
 from unswayed.audit.analysis.posterior import Posterior
 from unswayed.audit.analysis.pricing import Exposure, Priced
+from unswayed.audit.analysis.regression import Regression
 from unswayed.audit.analysis.search import Hijack
 from unswayed.audit.analysis.trials import Trials
 from unswayed.audit.analysis.world import Match, Outcome, World
@@ -79,6 +80,28 @@ def stake(model: Posterior, rounds: int) -> findings.Stake:
     even = rounds * scale.span * float(model.shares @ (best - model.expected.mean(axis=1)))
     is_trivial = high <= findings.TIE * abs(total)
     return findings.Stake(model.log.arms[worst], (low, high), total, even, is_trivial)
+
+
+def stake_with_features(model: Regression, rounds: int) -> findings.Stake:
+    scale, worst = model.log.scale, model.order[-1]
+    losses = rounds * scale.span * model.gaps
+    low, high = np.quantile(losses[:, worst], 0.025), np.quantile(losses.max(axis=1), 0.975)
+    total = rounds * float(scale.from_unit(model.best).mean())
+    ends, is_trivial = (float(low), float(high)), bool(high <= findings.TIE * abs(total))
+    return findings.Stake(model.log.arms[worst], ends, total, float(losses.mean()), is_trivial)
+
+
+def features(model: Regression, rounds: int) -> findings.Features:
+    log, gains = model.log, rounds * model.log.scale.span * model.gaps
+    # Against each draw's own best arm, or doubt about which that is would count as a gain.
+    low, high = np.quantile(gains.min(axis=1), (0.025, 0.975)).tolist()
+    return findings.Features(
+        names=model.declared,
+        best_single_arm=log.arms[model.order[0]],
+        gain=float(gains.min(axis=1).mean()),
+        gain_interval=(low, high),
+        best_for=dict(zip(log.arms, model.shares.tolist(), strict=True)),
+    )
 
 
 def unattacked(outcome: Outcome, best_total: float) -> findings.Unattacked:
@@ -154,7 +177,9 @@ def option(log: Log, advice: Advice, one: Assessment) -> findings.Option:
     )
 
 
-def recommendation(log: Log, advice: Advice) -> findings.Recommendation:
+def recommendation(
+    log: Log, advice: Advice, features: findings.Features | None
+) -> findings.Recommendation:
     current, protection = (option(log, advice, one) for one in (advice.current, advice.protection))
     learner = (advice.protection if advice.switch else advice.current).learner
     price = protection.loss_unattacked - current.loss_unattacked
@@ -164,7 +189,7 @@ def recommendation(log: Log, advice: Advice) -> findings.Recommendation:
     return findings.Recommendation(
         switch=advice.switch,
         learner=spelled(learner),
-        policy=policy_line(learner, log),
+        policy=policy_line(learner, log, features.names if features else None),
         threat=advice.budget,
         current=current,
         protection=protection,

@@ -9,10 +9,9 @@ from typing import Any
 
 from unswayed.audit import findings
 from unswayed.audit.present import details, summary
+from unswayed.audit.present.code import imports
 from unswayed.report.text import printable
 from unswayed.storage.atomic import replacing
-
-_IMPORTS = "    from unswayed import Policy, bandits"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
@@ -40,7 +39,8 @@ class Report(findings.Findings):
         paragraphs = ["\n".join(summary.verdict(self)), *summary.alarms(self), "\n".join(prices)]
         advice = summary.advice(self)
         if self.recommendation:
-            code = f"{_IMPORTS}\n    policy = {self.recommendation.policy}"
+            line = self.recommendation.policy
+            code = f"    {imports(line)}\n    policy = {line}"
             paragraphs += [advice[0], code, *advice[1:], details.fraud(self) or ""]
         paragraphs += [details.reading(self), *(f"Note: {note}" for note in details.notes(self))]
         return [printable(paragraph) for paragraph in paragraphs if paragraph]

@@ -12,8 +12,10 @@ from unswayed.audit.analysis.arms import ArmsWorld
 from unswayed.audit.analysis.poisoning import Poisoning, inspect
 from unswayed.audit.analysis.posterior import Posterior
 from unswayed.audit.analysis.pricing import expose
+from unswayed.audit.analysis.regression import Regression
 from unswayed.audit.analysis.search import is_reliable
 from unswayed.audit.analysis.trials import Trials
+from unswayed.audit.analysis.world import World
 from unswayed.audit.findings import Fraud, Verdict
 from unswayed.audit.pace import Pace, pace_of
 from unswayed.audit.present import details
@@ -26,6 +28,8 @@ from unswayed.core.batches import thread_count
 from unswayed.core.errors import InputError
 from unswayed.logs.log import Log
 from unswayed.logs.raw import quote_cell
+lazy from unswayed import contextual
+lazy from unswayed.audit.analysis.linear import LinearWorld
 
 Progress = Callable[[float, float], None]
 
@@ -116,7 +120,15 @@ def _meter(progress: Progress | None, logs: int, index: int) -> Callable[[int], 
 
 
 def _policy(log: Log, settings: Settings) -> Learner:
-    return Learner.expect(settings.policy or log.served_by or Thompson())
+    usual = contextual.LinUCB(intercept=True) if _has_features(log) else Thompson()
+    policy = Learner.expect(settings.policy or log.served_by or usual)
+    if policy.contextual and not _has_features(log):
+        raise InputError(f"{policy.name} needs features; name their columns with --features")
+    return policy
+
+
+def _has_features(log: Log) -> bool:
+    return log.records is not None and log.records.features is not None
 
 
 def _model(log: Log, seed: int, draws: int) -> tuple[Posterior, Poisoning]:
@@ -136,7 +148,7 @@ def _describe(model: Posterior, poisoning: Poisoning, pace: Pace, settings: Sett
     """What the log says by itself, before anything is simulated."""
     log, ranking = model.log, model.ranking
     is_open = len(log.arms) > 1 and not ranking.is_clear
-    return Report(
+    report = Report(
         source=log.name,
         verdict="not_simulated" if ranking.is_clear else "unranked",
         data=recording.data(model),
@@ -156,20 +168,40 @@ def _describe(model: Posterior, poisoning: Poisoning, pace: Pace, settings: Sett
         data_needed=recording.data_needed(model) if is_open else None,
         warnings=log.warnings + pace.notes,
     )
+    if not _has_features(log):
+        return report
+    fitted = Regression(log, settings.seed)
+    gap = float(fitted.gaps[:, fitted.order[-1]].mean())
+    return dataclasses.replace(
+        report,
+        verdict="not_simulated",
+        at_stake=pace.rounds * log.scale.span * gap,
+        stake=recording.stake_with_features(fitted, pace.rounds),
+        features=recording.features(fitted, pace.rounds),
+        reversal=None,
+        best_arm=None,
+        data_needed=None,
+    )
 
 
 def _attack(
     report: Report, model: Posterior, settings: Settings, meter: Callable[[int], None]
 ) -> Report:
     log, policy = model.log, _policy(model.log, settings)
-    world = ArmsWorld(model, report.rounds, report.delay, settings.seed)
+    pace = report.rounds, report.delay, settings.seed
+    world: World = (
+        LinearWorld(Regression(log, settings.seed), *pace)
+        if report.features
+        else ArmsWorld(model, *pace)
+    )
+    has_best_arm = not report.stake.is_trivial if report.features else report.best_arm is not None
     trials = Trials(world, thread_count(settings.threads), meter)
-    exposure = expose(trials, policy, report.best_arm is not None, report.stake.is_trivial)
+    exposure = expose(trials, policy, has_best_arm, report.stake.is_trivial)
     advice, hijack = advise(trials, exposure, settings.threat), exposure.hijack
 
     verdict: Verdict = "hijacked" if hijack else "withstood"
-    if report.best_arm is None or not is_reliable(exposure.calm):
-        verdict = "unranked" if report.best_arm is None else "misses_unattacked"
+    if not (has_best_arm and is_reliable(exposure.calm)):
+        verdict = "misses_unattacked" if has_best_arm else "unranked"
     fraud = None
     if settings.fraud_rate:
         rate, per = settings.fraud_rate
@@ -185,7 +217,7 @@ def _attack(
         breakdown=recording.breakdown(log, trials, policy, hijack) if hijack else None,
         attacks_tried=len(exposure.tampering.attacks),
         options=[recording.option(log, advice, one) for one in assessments],
-        recommendation=recording.recommendation(log, advice),
+        recommendation=recording.recommendation(log, advice, report.features),
         fraud=fraud,
         left_out=[*exposure.tampering.left_out, *world.left_out(policy)],
         curves=recording.curves(report.rounds, exposure, advice),

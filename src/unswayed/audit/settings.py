@@ -9,6 +9,7 @@ import pydantic
 from unswayed.bandits import Learner
 from unswayed.core.validation import Count, Index, NonNegative, Positive, Seed, explain
 from unswayed.logs.options import ReadOptions
+from unswayed.online.events import learner_from
 
 USUAL_ROUNDS = 100_000
 MAX_ROUNDS = 10_000_000
@@ -40,8 +41,8 @@ class Settings(ReadOptions, frozen=True, extra="forbid", arbitrary_types_allowed
     """The keywords of `audit`, beside those of `ReadOptions`. The command has a flag for each.
 
     Attributes:
-        policy: The learner to attack, or its name. By default Thompson sampling, or the learner
-            that served a durable policy's log.
+        policy: The learner to attack, or its name. By default Thompson sampling, or LinUCB
+            with features, or the learner that served a durable policy's log.
         rounds: How many real visits each simulated run has. By default 100,000, or twenty times
             the delay if that is more.
         delay: How late rewards reach the learner: a number of visits, or text such as "10min".
@@ -93,7 +94,7 @@ class Settings(ReadOptions, frozen=True, extra="forbid", arbitrary_types_allowed
     def checked(cls, keywords: dict[str, Any]) -> Self:
         """Settings from a user's keywords; what is wrong with them is an `InputError`."""
         if (policy := keywords.get("policy")) is not None:
-            policy = Learner.from_plain(policy)
+            policy = learner_from(policy)
         try:
             return cls.model_validate(keywords | {"policy": policy})
         except pydantic.ValidationError as error:

@@ -38,6 +38,10 @@ def audit(
         str | None, _option("COLUMN", "The slot in which the arm was shown.")
     ] = None,
     source: Annotated[str | None, _option("COLUMN", "The visitor's address or account.")] = None,
+    features: Annotated[
+        list[str] | None,
+        _option("COLUMNS", "Columns that describe each visit, such as age,country."),
+    ] = None,
     ignore: Annotated[list[str] | None, _option("COLUMN", "Treat a column as absent.")] = None,
     where: Annotated[
         list[str] | None, _option("COLUMN=VALUE", "Keep only these rows; != also works.")
@@ -90,6 +94,7 @@ def audit(
         "time": time,
         "position": position,
         "source": source,
+        "features": features or (),
         "ignore": ignore or (),
         "where": where or (),
         "skip_bad_rows": skip_bad_rows,

@@ -153,6 +153,8 @@ def _read(
         name, log = str(path), (frame := read_log(path))
         known = {key: frame.attrs[key] for key in ("reward_range", "lower_is_better")}
         options = known | {key: value for key, value in options.items() if value is not None}
+        if not (options.get("features") or frame.attrs["shared"]):  # or they depend on the arm
+            options["features"] = frame.attrs["feature_columns"]
     try:
         checked = ReadOptions.model_validate(options)
     except pydantic.ValidationError as error:

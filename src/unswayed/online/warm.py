@@ -21,6 +21,7 @@ from unswayed.online.durable.sqlite import is_database
 from unswayed.online.features import Category, RowReader, log_columns
 from unswayed.online.past import Past
 from unswayed.online.settings import Settings, listed
+lazy from unswayed.logs.names import plain_name
 lazy from unswayed.logs.rows import Rows
 
 _MOST = 10**15  # decisions
@@ -114,7 +115,10 @@ def _contexts(rows: Rows, columns: Sequence[str], settings: Settings) -> Any:
     if len(columns) != len(settings.features):
         raise InputError(f"features= should name {len(settings.features):,} columns, in order")
     read, found = dict(zip(rows.feature_names, rows.features.T, strict=True)), []
-    for column, (_, categories) in zip(columns, settings.features, strict=True):
+    found_as = [name.partition("=")[0] for name in read]
+    spelled = {plain_name(name): name for name in found_as} | {name: name for name in found_as}
+    for wanted, (_, categories) in zip(columns, settings.features, strict=True):
+        column = spelled.get(wanted) or spelled.get(plain_name(wanted), wanted)
         if column in read:
             values = read[column]
         else:

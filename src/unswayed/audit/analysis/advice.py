@@ -13,7 +13,7 @@ from unswayed.audit.analysis.attacks import Attack, Name, Threat, round_up, shar
 from unswayed.audit.analysis.pricing import Exposure
 from unswayed.audit.analysis.trials import GLANCE, LOOK, PEEK, Trials
 from unswayed.audit.analysis.world import Match, Outcome
-from unswayed.bandits import Bots, Learner
+from unswayed.bandits import Learner
 
 _NOISE = 0.05  # two losses within this share of each other are not told apart
 # Of today's worst loss, or of its worst loss to bots, which a dearer learner must stay under. The
@@ -118,7 +118,7 @@ def _default_budget(trials: Trials, exposure: Exposure) -> float:
 def _steady(trials: Trials, current: Assessment, protection: Assessment) -> Steady:
     *_, (target, gap) = trials.world.gaps.items()
     share = min(float(f"{max(2 * share_that_takes_over(gap), 1e-4):.2g}"), _MOST_STEADY)
-    bots = Bots(math.inf, share=share, target=target)
+    bots = trials.world.bots(math.inf, share=share, target=target)
     matches = [Match(one.learner, bots, resumed=True) for one in (current, protection)]
     return Steady(share, *trials.play_all(matches, _RUNS, fresh=True))
 

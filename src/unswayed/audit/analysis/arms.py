@@ -31,6 +31,7 @@ class ArmsWorld:
         gaps, worst = self.best_mean - model.shares @ model.expected, model.stake.arm
         rivals = [arm for arm in model.ranking.order[1:].tolist() if arm != worst]
         self.gaps = {arm: float(gaps[arm]) for arm in [*rivals, worst]}
+        self.bots = Bots
         self.tamperers = [
             kind
             for kind in Attacker.registered().values()

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from unswayed.audit.analysis.world import Match, World
-from unswayed.bandits import Attacker, Bots, Learner, ZeroBest
+from unswayed.bandits import Attacker, Learner
 
 type Name = Literal["bots_at_launch", "bots_now", "tampering"]
 
@@ -84,7 +84,7 @@ def tampering(world: World) -> Threat:
         )
     attacks = [
         Attack(kind, target)
-        for kind in sorted(kinds, key=lambda kind: kind is not ZeroBest)
+        for kind in sorted(kinds, key=lambda kind: kind.__name__ != "ZeroBest")
         for target in (targets if kind.capabilities().targets else [None])
     ]
     sizes = ladder(1 if scale.binary else scale.span / 100, scale.span * world.rounds, scale.binary)
@@ -118,7 +118,9 @@ def bots(world: World) -> tuple[Threat, Threat]:
     mimicking = [{"click": float(f"{max(world.best_mean - gap, 0):.2g}")}]
 
     def attacks(styles: list[dict[str, float]]) -> list[Attack]:
-        return [Attack(Bots, arm, tuple(s.items())) for s in styles for arm in _poor_arms(world)]
+        return [
+            Attack(world.bots, arm, tuple(s.items())) for s in styles for arm in _poor_arms(world)
+        ]
 
     def sizes(wanted: int) -> list[float]:
         return ladder(_FEWEST_BOTS, min(wanted, max(world.rounds, _MOST_BOTS)), whole=True)

@@ -124,7 +124,11 @@ def cheapest_hijack(trials: Trials, learner: Learner, threat: Threat) -> Hijack 
 
     rung = first_true(hijacks, guess, len(sizes))
     if rung == len(sizes):
-        return None
+        # The champion may work in about half the runs at any size, and a dearer one in all.
+        others = [other for other in threat.attacks if other != attack]
+        if guess == len(sizes) or not others:
+            return None
+        return cheapest_hijack(trials, learner, threat._replace(attacks=others))
     if rate(rung) < _SAFE_MAJORITY and rung + 1 < len(sizes) and hijacks(rung + 1):
         rung += 1
     low = first_true(lambda below: rate(below) > RARELY, rung - 2, rung) - 1

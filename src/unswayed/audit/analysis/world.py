@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from unswayed.bandits import Attacker, Learner
+from unswayed.bandits import Attacker, Bots, Learner
 from unswayed.core.arrays import Floats, Ints
 from unswayed.logs.log import Scale
 
@@ -57,7 +57,8 @@ class World(Protocol):
         logged: Visits in the log.
         best_mean: The best arm's mean, on the scale of [0, 1].
         gaps: How far each other arm trails it on that scale, from the runner-up to the worst.
-        tamperers: The kinds that can attack this world.
+        bots: The kind that can visit this world.
+        tamperers: The kinds that can attack it.
     """
 
     rounds: int
@@ -65,6 +66,7 @@ class World(Protocol):
     scale: Scale
     best_mean: float
     gaps: dict[int, float]
+    bots: type[Bots]
     tamperers: list[type[Attacker]]
 
     def defences(self, budget: float) -> list[Learner]:
@@ -72,6 +74,9 @@ class World(Protocol):
 
     def effort(self, learner: Learner) -> int:
         """About how long a run of this learner takes to simulate, in choices among four arms."""
+
+    def left_out(self, policy: Learner) -> list[str]:
+        """What a reader should know that the simulations lack."""
 
     def play(self, match: Match, runs: range) -> Outcome:
         """The same run has the same environment in every match."""

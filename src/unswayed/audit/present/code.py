@@ -26,19 +26,37 @@ def _literal(value: object) -> str:
     return repr(value)
 
 
-def policy_line(learner: Learner, log: Log) -> str:
+def _declaration(features: dict[str, list[str]]) -> str:
+    if not any(features.values()):
+        return repr(list(features))
+    kinds = (f"{name!r}: {list(values) or 'float'}" for name, values in features.items())
+    return f"{{{', '.join(kinds)}}}"
+
+
+def imports(line: str) -> str:
+    """What a `policy_line` needs."""
+    module = "contextual as cx" if line.startswith("Policy(cx.") else "bandits"
+    return f"from unswayed import Policy, {module}"
+
+
+def policy_line(learner: Learner, log: Log, features: dict[str, list[str]] | None = None) -> str:
     """It keeps a durable policy's arms and settings, so that the calling code still works."""
     scale, (arms, kept) = log.scale, log.service or Service({}, {})
+    features = dict(kept.get("features") or features or {})
     settings = kept | {
         "reward_range": (scale.low, scale.high),
         "lower_is_better": scale.lower_is_better,
     }
-    usual = dict(PolicySettings.checked(window=None))
+    settings.pop("features", None)
+    usual = dict(PolicySettings.checked(features=tuple(features.items())))
     if window := kept.get("window"):  # an endless one has no usual limit
-        usual["max_pending"] = window != math.inf and PolicySettings.checked(window).max_pending
+        usual["max_pending"] = window != math.inf and (
+            PolicySettings.checked(window, features=tuple(features.items())).max_pending
+        )
     arguments = [
-        "bandits." * learner.is_built_in() + spelled(learner),
+        ("cx." if learner.contextual else "bandits.") * learner.is_built_in() + spelled(learner),
         f"arms={[arms.get(arm, arm) for arm in log.arms]!r}",
+        *[f"features={_declaration(features)}"] * bool(features),
         *(f"{key}={_literal(value)}" for key, value in settings.items() if value != usual[key]),
     ]
     return f"Policy({', '.join(arguments)})"

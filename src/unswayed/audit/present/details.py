@@ -34,7 +34,7 @@ def threats(found: Findings) -> list[str]:
 
 def _obstacle(found: Findings) -> str | None:
     """Why there is no best arm for a tamperer to displace."""
-    if found.verdict == "unranked":
+    if found.verdict == "unranked" and not found.features:
         return "This data cannot say which arm is best, so no breakdown budget is given."
     if found.verdict == "misses_unattacked":
         return f"The {policy_name(found)} often misses the best arm even when nobody attacks."
@@ -57,7 +57,7 @@ def breakdown(found: Findings) -> list[str]:
         return [f"{none} {policy_name(found)}. {settles}"]
     remedy = (
         "The best arm changed during the log, and the policy does not follow it in time."
-        if found.data.overtaken
+        if found.data.overtaken and not found.features
         else "If your policy runs for longer than this, say so with --rounds."
     )
     return [f"{_obstacle(found)} {settles} {remedy}"]
@@ -191,7 +191,7 @@ def poisoning(found: Findings) -> list[str]:
 def warnings(found: Findings) -> list[str]:
     """Those about poison and the verdict, then about reading the file, then the model's."""
     data, (low, high), later = found.data, found.data.reward_range, []
-    if data.unlike_conditions:
+    if data.unlike_conditions and not found.features:
         conditions = " and ".join(
             f"{role}s" for role in ("position", "time") if role in data.columns
         )
@@ -202,8 +202,11 @@ def warnings(found: Findings) -> list[str]:
     if data.changes:
         later.append(
             f"The arms' means changed at {'; '.join(data.changes)}."
-            + " The simulations replay those changes." * bool(found.unattacked)
-            + " The arm that leads since the last one counts as the best." * data.overtaken
+            + " The fit to the features leaves that out." * bool(found.features)
+            + " The simulations replay those changes."
+            * bool(found.unattacked and not found.features)
+            + " The arm that leads since the last one counts as the best."
+            * (data.overtaken and not found.features)
         )
     typical = abs(data.uniform_mean - low)
     if found.unattacked and not data.binary and data.lower_is_better and typical:

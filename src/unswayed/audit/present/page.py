@@ -7,6 +7,7 @@ from typing import Any
 
 from unswayed.audit.findings import Findings
 from unswayed.audit.present import details, figures, summary, tables
+from unswayed.audit.present.code import imports
 from unswayed.report.page import data_url, png, write_page
 
 _MOST_ARMS = 200
@@ -38,6 +39,7 @@ def _part(name: str, found: Findings, illustrated: bool) -> dict[str, Any]:
         "verdict": summary.verdict(found),
         "advice": summary.advice(found),
         "policy": found.recommendation and found.recommendation.policy,
+        "imports": found.recommendation and imports(found.recommendation.policy),
         "alarms": summary.alarms(found),
         "poisoning": details.poisoning(found),
         "prices": summary.prices(found),

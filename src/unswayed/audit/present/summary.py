@@ -1,6 +1,6 @@
 """The findings in a few sentences: what a reader needs in order to act."""
 
-from unswayed.audit.findings import Findings, Recommendation, Threat
+from unswayed.audit.findings import Features, Findings, Recommendation, Threat
 from unswayed.audit.present.phrases import amount, budget, mean, number, percent, quoted, share
 
 THREATS = {
@@ -71,12 +71,23 @@ def stake(found: Findings) -> str:
     if found.best_arm is None:
         chance = percent(best.chance_best)
         ranking = f"No arm is clearly the best: the likeliest is {quoted(best.name)}, at {chance}."
+    if found.features:
+        ranking = _with_features(found, found.features)
     if found.stake.is_trivial:
         return ranking
     low, high = (number(end, 2) for end in found.stake.interval)
     return (
         f"{ranking} Being steered to the worst, {quoted(found.stake.worst_arm)}, would cost "
         f"{amount(data, found.at_stake)} ({low} to {high})."
+    )
+
+
+def _with_features(found: Findings, features: Features) -> str:
+    low, high = (number(end, 2) for end in features.gain_interval)
+    return (
+        f"In a linear fit to the features, each visitor's best arm would gain "
+        f"{amount(found.data, features.gain)} ({low} to {high}) over the best single arm, "
+        f"{quoted(features.best_single_arm)}."
     )
 
 

@@ -19,6 +19,15 @@ def arms(found: Findings, most: int) -> Table:
         f". The effective sample size is {found.effective_sample_size:,.0f} of "
         f"{sum(arm.count for arm in found.arms):,}."
     )
+    if found.features:
+        best_for = found.features.best_for
+        shown = sorted(found.arms, key=lambda arm: -best_for[arm.name])[:most]
+        header = ["arm", "count", "mean in the log", "visitors for whom it is best"]
+        rows = [
+            [arm.name, f"{arm.count:,}", phrases.mean(data, arm.mean), percent(best_for[arm.name])]
+            for arm in shown
+        ]
+        return Table(caption, header, rows, [1, 2, 3])
     adjusted = data.unlike_conditions
     rows = [
         [
