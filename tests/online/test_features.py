@@ -2,6 +2,7 @@
 
 import copy
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 
 from unswayed import InputError, Policy, bandits
 from unswayed import contextual as cx
+from unswayed.online import snapshot
 
 ARMS = ["red", "green", "blue"]
 COUNTRIES = ["de", "fr", *(f"c{number}" for number in range(9))]
@@ -312,3 +314,12 @@ def test_what_cannot_be_done_with_features_is_refused():
     ]:
         with pytest.raises(InputError, match=message):
             wish()
+
+
+def test_a_file_of_format_2_opens(monkeypatch):
+    """It is `robust()` after `serve(policy, people(100))`, and is never written again."""
+    monkeypatch.setattr(snapshot, "__version__", "a later release")
+    policy = Policy.load(Path(__file__).parent / "features-2.policy")
+    assert policy.updates == 100 and policy.settings.features[2] == ("country", tuple(COUNTRIES))
+    expected = {"red": 0.007287241, "green": 0.012623723, "blue": 0.980089036}
+    assert policy.probabilities(context=SOMEONE) == pytest.approx(expected, abs=1e-7)

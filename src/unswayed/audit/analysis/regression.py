@@ -107,7 +107,7 @@ def _draws(
     # Totals hide their spread, so they get the most that their mean allows.
     squares += 0.0 if rows.count is None else float(n @ (y * (1 - y)))
 
-    def fitted(widths: tuple[float, float]) -> tuple[Floats, Floats, float, float]:
+    def fitted(widths: tuple[float, ...]) -> tuple[Floats, Floats, float, float]:
         """The precision's factor, the whitened weights, the noise and the log evidence."""
         prior = np.array([widths[0]] * (size - 1) + [widths[1]]) ** -2.0
         factor = np.linalg.cholesky(gram + np.diag(prior))
@@ -116,7 +116,7 @@ def _draws(
         volume = np.log(np.diagonal(factor, axis1=1, axis2=2) / np.sqrt(prior)).sum()
         return factor, whitened, noise, float(-volume - n.sum() / 2 * math.log(noise))
 
-    grid = list(itertools.product(_PRIOR_WIDTHS, repeat=2))
+    grid = list(itertools.product(_PRIOR_WIDTHS.tolist(), repeat=2))
     evidence = np.array([fitted(widths)[3] for widths in grid])
     chances = np.exp(evidence - evidence.max())
     theta, mean_noise = [], 0.0

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 from unswayed.bandits import Learner
 from unswayed.core.components import Component
@@ -42,7 +43,8 @@ def imports(line: str) -> str:
 def policy_line(learner: Learner, log: Log, features: dict[str, list[str]] | None = None) -> str:
     """It keeps a durable policy's arms and settings, so that the calling code still works."""
     scale, (arms, kept) = log.scale, log.service or Service({}, {})
-    features = dict(kept.get("features") or features or {})
+    declared: Any = kept.get("features") or features or {}
+    features = dict(declared)
     settings = kept | {
         "reward_range": (scale.low, scale.high),
         "lower_is_better": scale.lower_is_better,
