@@ -27,7 +27,7 @@ LEAST_SECONDS, MOST_SECONDS = 0.1, 5
 
 
 def settings_of(kind, budget=BUDGET):
-    return {"budget": budget} if "budget" in inspect.signature(kind).parameters else {}
+    return dict.fromkeys({"budget", "visits"} & inspect.signature(kind).parameters.keys(), budget)
 
 
 def each(role, budget=BUDGET):
@@ -120,7 +120,8 @@ def environments():
     }
 
     def cell(name, arms, runs):
-        return round_ns(built[name, arms], bandits.Exp3(), None, runs)
+        learner = bandits.Exp3() if built[name, arms].bounded else bandits.UCB1()
+        return round_ns(built[name, arms], learner, None, runs)
 
     grid("ns a round", ARMS, "arms", cell, bandits.Environment.registered())
 

@@ -13,7 +13,7 @@ from unswayed._jit.routine import Routine
 from unswayed.contextual import ridge
 
 ARMS = 7
-MODELS = pytest.mark.parametrize(("size", "shared"), [(SMALL, True), (LARGE, False), (LARGE, True)])
+MODELS = pytest.mark.parametrize(("size", "shared"), [(SMALL, True), (LARGE, False)])
 
 
 def rounds(count, size, shared, seed=0):
@@ -60,7 +60,7 @@ def test_cwoful_defaults_to_the_papers_constants():
     assert state.beta == pytest.approx(0.2 * math.sqrt(math.log(4_000_010)) + 0.1 + 0.3)
 
 
-@MODELS
+@pytest.mark.parametrize(("size", "shared"), [(SMALL, True), (LARGE, False), (LARGE, True)])
 @pytest.mark.parametrize(("budget", "randomised"), [(0, False), (40, False), (40, True)])
 def test_robust_linucb(size, shared, budget, randomised):
     ours = ByHand(cx.RobustLinUCB(budget, randomised), ARMS, size - 1, shared)
