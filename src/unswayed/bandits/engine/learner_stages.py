@@ -10,10 +10,10 @@ from unswayed._jit.across_runs import run_loop
 from unswayed._jit.intrinsics import call
 from unswayed._jit.routine import Routine
 from unswayed.bandits.engine.buffers import Stage, Tickets, blank_tickets, ticket_of
-from unswayed.bandits.game import Game, Offer, is_offered
+from unswayed.bandits.game import Game, Offer, Ticket, is_offered
 from unswayed.bandits.learners.base import Learner
 from unswayed.bandits.learners.short_form import in_full
-from unswayed.core.arrays import Floats, Ints, Words, full
+from unswayed.core.arrays import Floats, Ints, Words, full, position
 from unswayed.core.streams import Stream
 
 
@@ -134,8 +134,9 @@ def _choosing(learner: Learner, commit: Callable[..., None]) -> Stage:
         tickets.probability[run] = ticket.probability
         tickets.tag[run] = ticket.tag
         unknown = bool(np.uint64(ticket.arm) >= np.uint64(arms))
-        if not unknown:
-            commit(state, run, t, ticket, memo)
+        # The stage raises for an unknown arm. A branch here would make every store a masked one.
+        arm = position(0 if unknown else ticket.arm)
+        commit(state, run, t, Ticket(arm, ticket.probability, ticket.tag), memo)
         return unknown | bool(len(offer.restricted)) | needs_upkeep(state, run, t)
 
     def stage(

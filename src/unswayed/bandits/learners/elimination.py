@@ -121,6 +121,14 @@ def review(state: State, run: int, layer: int) -> None:
         _lend(state, run)
 
 
+@cold
+def _place_of(state: State, run: int, layer: int, arm: int) -> int:
+    place = 0
+    while state.order[run, layer, place] != arm:
+        place += 1
+    return place
+
+
 def _draw_layer(state: State, stream: Stream) -> int:
     """A uniform draw lies in [2^−(ℓ+1), 2^−ℓ) with layer ℓ's chance, and its exponent names ℓ."""
     layer = 1022 - int(np.float64(uniform(stream)).view(np.int64) >> 52)
@@ -166,13 +174,14 @@ class _Race(Learner):
     @staticmethod
     def commit(state: State, run: int, t: int, ticket: Ticket, memo: Floats) -> None:
         layer, arm, order = position(ticket.tag), ticket.arm, state.order
-        if ticket.tag == _BORROWED or state.status[run, arm, layer] != _WAITING:
+        if ticket.tag == _BORROWED:
             return
-        place, last = position(state.drawn[run]), position(state.waiting[run, layer] - 1)
-        if place > last or order[run, layer, place] != arm:  # it was drawn elsewhere
-            place = 0
-            while order[run, layer, place] != arm:
-                place += 1
+        place, waiting = position(state.drawn[run]), state.waiting[run, layer]
+        if place >= waiting or order[run, layer, place] != arm:  # it was drawn elsewhere
+            if state.status[run, arm, layer] != _WAITING:
+                return
+            place = position(_place_of(state, run, layer, arm))
+        last = position(waiting - 1)
         order[run, layer, place], order[run, layer, last] = order[run, layer, last], arm
         state.status[run, arm, layer], state.waiting[run, layer] = _PULLED, last
         _prepare(state, run, layer)
