@@ -159,6 +159,17 @@ def test_a_decision_can_be_retracted_before_it_is_written(host):
     assert b.log()["status"].tolist() == ["retracted", "retracted", "rewarded"] and b.updates == 1
 
 
+def test_a_replaced_learners_unwritten_decisions_are_logged_and_not_learned_from(host):
+    a, b = host(), host()
+    stale = a.choose_many(30)  # with no probabilities, by which ExpRb would divide
+    b.reconfigure(bandits.ExpRb(budget=5))
+    a.update_many(stale, np.ones(30))
+    a.update(a.choose(), 1)
+    assert_alike(a, b)
+    assert sum(b.probabilities().values()) == pytest.approx(1)
+    assert b.log()["status"].tolist() == ["unlearned"] * 30 + ["rewarded"]
+
+
 def test_decisions_drawn_before_the_arms_changed_are_still_written(host):
     a, b = host(bandits.TsallisINF()), host(bandits.TsallisINF())
     decisions = [a.choose(among) for among in (None, ["a"], ["b", "c"], ["c"]) for _ in range(9)]

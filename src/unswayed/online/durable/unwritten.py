@@ -27,6 +27,7 @@ class Run:
     sticky: bool
     offer: bytes
     keys: Ints  # (arms,) those that were live, to which `offer` refers
+    drawn_by: tuple[type, int]
     rows: bytearray = field(default_factory=bytearray)
     memo: bytearray = field(default_factory=bytearray)
 
@@ -40,7 +41,9 @@ class Run:
         No piece is so long that its first decision would close before its last was made.
         """
         writer, writers = state.buffers.writer.own.item(), state.parts.writers
-        rows = np.frombuffer(bytes(self.rows), DECISION)
+        rows = np.frombuffer(bytearray(self.rows), DECISION)
+        if self.drawn_by != _learner_in(state):  # its tickets mean nothing to the present one
+            rows["standing"][rows["standing"] != STICKY_REPEAT] = UNTRUSTED
         memo = np.frombuffer(bytes(self.memo)).reshape(len(rows), -1)
         is_new = rows["sequence"] > writers.latest[ids.writer_slot(writers, writer)]
         offer, size = self._offer_in(state), min(CHUNK, state.settings.max_pending)
@@ -60,6 +63,11 @@ class Run:
         )
         offered = np.isin(live, had)
         return events.pack_offer(offered) if 0 < offered.sum() < len(live) else b""
+
+
+def _learner_in(state: PolicyState) -> tuple[type, int]:
+    """This changes when another learner takes over, and not with a new budget."""
+    return type(state.bound.learner), state.bound.input.inherited.item()
 
 
 class Unwritten:
@@ -82,8 +90,9 @@ class Unwritten:
             self.unrecorded += len(rows)
             return
         run, keys = self._open, state.bound.input.keys
-        if not (run and run.keys is keys and run.offer == offer and run.sticky == sticky):
-            self._runs.append(run := Run(sticky, offer, keys))
+        kind = sticky, offer, _learner_in(state)
+        if not (run and run.keys is keys and (run.sticky, run.offer, run.drawn_by) == kind):
+            self._runs.append(run := Run(sticky, offer, keys, kind[-1]))
             self._open, self.room = run, self.room - run.size
         run.rows += rows.tobytes()
         run.memo += memo.tobytes()
