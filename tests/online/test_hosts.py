@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.online.helpers import ARMS, LEARNERS, MEANS, ROOT, each, python
+from tests.online.helpers import ARMS, MEANS, ROOT, each, python
 from unswayed import InputError, Policy, bandits
 from unswayed.online import read_log
 
@@ -171,7 +171,7 @@ def test_a_replaced_learners_unwritten_decisions_are_logged_and_not_learned_from
 
 
 def test_decisions_drawn_before_the_arms_changed_are_still_written(host):
-    a, b = host(bandits.TsallisINF()), host(bandits.TsallisINF())
+    a, b = host(bandits.ExpRb(budget=5)), host(bandits.ExpRb(budget=5))
     decisions = [a.choose(among) for among in (None, ["a"], ["b", "c"], ["c"]) for _ in range(9)]
     b.change_arms(add=list(range(20)), retire=["a"])
     b.update_many(decisions, np.ones(36))
@@ -181,7 +181,7 @@ def test_decisions_drawn_before_the_arms_changed_are_still_written(host):
     assert a.probabilities() == b.probabilities()
 
 
-@each(LEARNERS)
+@each([bandits.HealingThompson(), bandits.ExpRb(budget=5), bandits.UCB1()])
 def test_hosts_end_in_one_state(host, learner):
     hosts, random = [host(learner) for _ in range(3)], np.random.default_rng(0)
     for _ in range(25):
@@ -342,7 +342,7 @@ def test_policies_share_a_database_and_nothing_else(host, postgres, name):
 
 
 def test_a_policy_moves_whole_in_both_directions(postgres, name, tmp_path):
-    with Policy.open(tmp_path / "a.sqlite", bandits.TsallisINF(), ARMS, seed=1) as first:
+    with Policy.open(tmp_path / "a.sqlite", bandits.ExpRb(budget=5), ARMS, seed=1) as first:
         first.update_many(first.choose_many(50), np.ones(50))
         first.prune(timedelta(0))
         first.add_arm("d")
