@@ -11,6 +11,7 @@ import logging
 import multiprocessing
 import os
 import random
+import signal
 import time
 
 from unswayed import Policy, bandits
@@ -42,6 +43,7 @@ def persisting(call):
 
 def serve(server, place, acknowledged, stop, finished, results):
     random.seed()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     policy = persisting(lambda: Policy.open(server.url, name="faults", sync_interval=0.05))
     with (
         (server.folder / "made").open("ab", buffering=0) as made,
@@ -84,16 +86,16 @@ def faults(server, kills):
 
     hosts, restarts, cuts = list(map(start, range(HOSTS))), 0, 0
     for kill in range(kills):
-        place = random.randrange(HOSTS)
-        before = acknowledged[place]
-        while acknowledged[place] == before:  # so that it dies at work
-            assert hosts[place].is_alive()
-            time.sleep(0.005)
-        time.sleep(random.random() / 10)
+        while not (working := [place for place in range(HOSTS) if acknowledged[place] > 1]):
+            assert all(host.is_alive() for host in hosts)
+            time.sleep(0.01)
+        place = random.choice(working)
+        time.sleep(random.random() / 20)
         hosts[place].kill()
         hosts[place].join()
+        acknowledged[place] = 0
         hosts[place] = start(place)
-        if kill % 20 == 5:
+        if kill % 25 == 5:
             with server.down():
                 restarts += 1
                 time.sleep(0.2)

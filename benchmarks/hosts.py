@@ -9,6 +9,7 @@ import math
 import multiprocessing
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -166,5 +167,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     sizes = {"faults": [options.kills], "regret": [options.runs]}.get(options.trial, [])
     trials = {trial.__name__: trial for trial in (faults, regret, speed, memory, ceiling, http)}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped
     with ScratchPostgres() as postgres:
         trials[options.trial](postgres, *sizes)

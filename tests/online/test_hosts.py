@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 from tests.online.helpers import ARMS, MEANS, ROOT, each, python
-from unswayed import InputError, Policy, bandits
+from unswayed import InputError, Policy, bandits, contextual
 from unswayed.online import read_log
 
 
@@ -197,6 +197,23 @@ def test_hosts_end_in_one_state(host, learner):
         assert hosts[1].estimates()[arm] == (len(rewards), pytest.approx(rewards.mean()))
     if learner.capabilities.probabilities:
         assert hosts[0].probabilities() == pytest.approx(hosts[2].probabilities())
+
+
+def test_hosts_learn_from_contexts_as_one_policy_does(host):
+    learner = contextual.LinUCB()
+    a, b, twin = (
+        host(learner, features=2),
+        host(learner, features=2),
+        Policy(learner, ARMS, features=2),
+    )
+    contexts = np.random.default_rng(0).normal(size=(6, 2))
+    decisions = [a.choose(["b"], context=context) for context in contexts]
+    assert b.update_many(decisions, contexts[:, 0] > 0).all()
+    twin.update_many(twin.choose_many(available=["b"], contexts=contexts), contexts[:, 0] > 0)
+    assert_alike(a, b)
+    assert b.log()[["x0", "x1"]].to_numpy() == pytest.approx(contexts)
+    for context in contexts:
+        assert a.probabilities(context=context) == twin.probabilities(context=context)
 
 
 def test_while_the_database_is_down_a_host_chooses_and_refuses_rewards(host, postgres, caplog):

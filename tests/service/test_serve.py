@@ -27,6 +27,10 @@ max_body = 500_000
 [policies.banners]
 learner = "Thompson"
 arms = ["red", "green", 3]
+[policies.visits]
+learner = "LinUCB"
+arms = [1, 2]
+features = {{ age = "number", country = ["de", "fr"] }}
 [policies.odd]
 learner = {{ name = "Thompson" }}
 arms = ['{MARKUP}', "b"]
@@ -100,6 +104,14 @@ def test_deciding_rewarding_and_retracting(service):
     assert service("retract", {"ids": [batch[1]["id"]]}) == {"retracted": 1}
     assert service("arms", {"add": ["blue"], "retire": ["red"]})["arms"] == ["green", 3, "blue"]
     assert service.ask("prune", {"older_than": 3600}) == (204, "")
+
+
+def test_a_decision_can_have_a_context(service):
+    decide = "/policies/visits/decide"
+    assert service(decide, {"context": {"age": 31, "country": "de"}})["arm"] in (1, 2)
+    assert len(service(f"{decide}/batch", {"contexts": [[1, "fr"], [2, "de"]]})["decisions"]) == 2
+    for body, cause in ({}, "takes a context"), ({"context": [1, "xx"]}, "xx"):
+        assert cause in service.ask(decide, body)[1]["error"]
 
 
 def test_requests_at_once_get_their_own_answers(service):

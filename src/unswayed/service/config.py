@@ -14,6 +14,7 @@ from unswayed.core.validation import explain
 from unswayed.online.arms import Arm, check_arms
 from unswayed.online.durable.address import is_url
 from unswayed.online.durable.host import Pace
+from unswayed.online.events import learner_from
 from unswayed.online.settings import Settings
 
 _NAME = re.compile(r"[A-Za-z0-9][\w-]{0,99}", re.ASCII)  # safe in a URL and as a file's name
@@ -22,7 +23,7 @@ _NAME = re.compile(r"[A-Za-z0-9][\w-]{0,99}", re.ASCII)  # safe in a URL and as 
 class PolicyConfig(pydantic.BaseModel, extra="allow"):
     """A `[policies.NAME]` table. Its other keys are the settings of `Policy.open`."""
 
-    learner: Learner
+    learner: Annotated[Learner, pydantic.PlainValidator(learner_from)]
     arms: list[Arm]
 
     @pydantic.field_validator("arms", mode="before")

@@ -13,6 +13,7 @@ MAX_BATCH = 10_000
 type Several[Item] = Annotated[list[Item], Field(max_length=MAX_BATCH)]
 Source = str | int
 Number = Annotated[float, Field(allow_inf_nan=False)]
+Features = dict[str, Any] | list[Any]  # the policy checks the values
 
 
 def _parsed(time: object) -> object:
@@ -33,19 +34,24 @@ class Offer(Request):
     available: list[Arm] | None = Field(None, description="The arms to draw from, if not all.")
     learn: bool = Field(True, description="False serves a visit without learning from it.")
     sticky: bool | None = Field(None, description="A source keeps its arm for its period.")
+    actions: dict[str, Features] | list[Features] | None = Field(
+        None, description="For a shared model, each arm's features: by name, or in the arms' order."
+    )
 
 
 class Decide(Offer):
     """One decision."""
 
     source: Source | None = Field(None, description="Who is asking: an address, an account.")
+    context: Features | None = Field(None, description="The visit's features, by name or in order.")
 
 
 class DecideBatch(Offer):
-    """Many decisions: a count, or a source for each."""
+    """Many decisions: a count, or a source or a context for each."""
 
     count: int | None = Field(None, ge=1, le=MAX_BATCH)
     sources: Several[Source | None] | None = None
+    contexts: Several[Features] | None = None
 
 
 class Reward(Request):

@@ -16,6 +16,8 @@ from unswayed.service.batching import Batcher
 from unswayed.service.config import PolicyConfig
 from unswayed.service.trend import Trend
 
+_COMMON = tuple(messages.Offer.model_fields)
+
 
 class Served:
     """Only the coroutines may be called on the event loop; the rest can wait for the database."""
@@ -29,22 +31,24 @@ class Served:
     async def decide(self, request: messages.Decide) -> Decision:
         if self._is_host:  # which never waits
             return self.policy.choose(**vars(request))
-        available = None if request.available is None else tuple(request.available)
-        likeness = available, request.learn, request.sticky, request.source is None
+        offer = repr([getattr(request, name) for name in _COMMON])
+        likeness = offer, request.source is None, request.context is None
         return await self._decisions.submit(likeness, request)
 
     def _decide_each(self, requests: list[messages.Decide]) -> list[Decision]:
-        sources = None if requests[0].source is None else [one.source for one in requests]
-        return self._choose_many(len(requests), requests[0], sources)
+        first = requests[0]
+        sources = None if first.source is None else [one.source for one in requests]
+        contexts = None if first.context is None else [one.context for one in requests]
+        return self._choose_many(len(requests), first, sources=sources, contexts=contexts)
 
     def decide_batch(self, request: messages.DecideBatch) -> list[Decision]:
-        if not (count := request.count or len(request.sources or ())):
-            raise InputError("give a count, or sources")
-        return self._choose_many(count, request, request.sources)
+        if not (count := request.count or len(request.sources or request.contexts or ())):
+            raise InputError("give a count, sources or contexts")
+        return self._choose_many(count, request, sources=request.sources, contexts=request.contexts)
 
-    def _choose_many(self, count: int, offer: messages.Offer, sources: Any) -> list[Decision]:
-        common = {name: getattr(offer, name) for name in messages.Offer.model_fields}
-        return list(self.policy.choose_many(count, sources=sources, **common))
+    def _choose_many(self, count: int, offer: messages.Offer, **each: Any) -> list[Decision]:
+        common = {name: getattr(offer, name) for name in _COMMON}
+        return list(self.policy.choose_many(count, **common, **each))
 
     async def reward(self, request: messages.Reward) -> bool:
         return await self._rewards.submit(request.time is None, request)
@@ -81,13 +85,16 @@ def compile_for(policy: Policy) -> None:
     """Make each kind of call on a policy like this one, so that no request waits for a compiler."""
     arms = policy.arms
     twin = Policy(policy.learner, arms, **dict(policy.settings))
+    row = [categories[0] if categories else 0.0 for _, categories in twin.settings.features]
+    features = {"actions": [row] * len(arms)} if twin.settings.shared else {"context": row or None}
+    choose: Callable[..., Decision] = partial(twin.choose, **features)  # type: ignore[arg-type]
     calls: list[Callable[[], object]] = [
-        lambda: twin.update(twin.choose(source="a"), twin.settings.worst),
-        lambda: twin.choose(arms[:1]),
+        lambda: twin.update(choose(source="a"), twin.settings.worst),
+        lambda: choose(arms[:1]),
         lambda: twin.retract(source="a"),
         twin.status,
         lambda: twin.change_arms(add=arms[:1], retire=arms[:1]),
-        twin.choose,
+        choose,
     ]
     for call in calls:
         with contextlib.suppress(InputError):  # this learner cannot do that
