@@ -102,7 +102,7 @@ def saturate(url, name, load, start, results):
     with Policy.open(url, bandits.ExpRb(budget=50), ARMS, name=name) as policy:
         start.wait()
         began, done = time.perf_counter(), 0
-        while time.perf_counter() < began + 3:
+        while time.perf_counter() < began + 2:
             done += LOADS[load](policy)
         policy.sync()
         results.put((done, time.perf_counter() - began))
@@ -146,10 +146,10 @@ def http(server):
 
     def rates(process, *arguments):
         began = sum(process.cpu_times()[:2])
-        told = subprocess.check_output(["wrk", "-t1", "-c64", "-d2s", *arguments], text=True)
+        told = subprocess.check_output(["wrk", "-t1", "-c64", "-d1s", *arguments], text=True)
         assert "Non-2xx" not in told, told
         count = int(re.search(r"(\d+) requests in", told)[1])
-        return count / 2, count / (sum(process.cpu_times()[:2]) - began)
+        return count, count / (sum(process.cpu_times()[:2]) - began)
 
     for label, database in ("SQLite", str(server.folder)), ("PostgreSQL", server.url):
         with service(server.folder, database) as (address, process):
