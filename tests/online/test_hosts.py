@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 from tests.online.helpers import ARMS, MEANS, ROOT, each, python
-from unswayed import InputError, Policy, bandits, contextual
+from unswayed import InputError, Policy, bandits, contextual, offpolicy
 from unswayed.online import read_log
 
 
@@ -378,13 +378,14 @@ def test_a_policy_moves_whole_in_both_directions(postgres, name, tmp_path):
             assert third.retract(source="visitor") == 1
 
 
-def test_the_audit_reads_a_policy_in_postgresql(host, postgres, name, tmp_path):
+def test_the_audit_and_the_evaluation_read_a_policy_in_postgresql(host, postgres, name, tmp_path):
     from benchmarks.scratch_postgres import PASSWORD
 
-    hosts = host(), host()
+    hosts = [host(bandits.ExpRb(budget=5)) for _ in range(2)]
     for one in hosts:
         one.update_many(one.choose_many(10), np.arange(10) % 2)
     assert_alike(*hosts)
+    assert PASSWORD not in repr(offpolicy.evaluate(f"{postgres.url}?policy={name}", "uniform"))
     told = python("-m", "unswayed", "audit", f"{postgres.url}?policy={name}", "--json")
     assert f"?policy={name}" in told and '"rows": 20' in told and PASSWORD not in told
 

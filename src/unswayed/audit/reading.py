@@ -9,8 +9,8 @@ from unswayed.audit.settings import Settings
 from unswayed.core.errors import InputError
 from unswayed.logs.log import Log, Service
 from unswayed.logs.reading import read_sums
-from unswayed.online import is_database, read_log
-from unswayed.online.durable.address import Address, is_url
+from unswayed.online import read_log
+from unswayed.online.durable.log import find_policy
 from unswayed.online.events import learner_from
 from unswayed.online.settings import Settings as PolicySettings
 from unswayed.online.snapshot import SAVED
@@ -19,11 +19,9 @@ from unswayed.online.snapshot import SAVED
 def read_logs(source: object, settings: Settings, by: str | None = None) -> dict[str, Log]:
     """A log for each value of the column `by`, or else one log under the key ""."""
     if isinstance(source, str | os.PathLike):
-        if is_url(source) and os.fspath(source).lstrip().startswith("postgres"):
-            return _read_policy(os.fspath(source), str(Address.checked(source)), settings, by)
-        if is_database(path := Path(source).expanduser()):
-            return _read_policy(path, str(path), settings, by)
-        if SAVED.recognises(path):
+        if policy := find_policy(source):
+            return _read_policy(*policy, settings, by)
+        if SAVED.recognises(path := Path(source).expanduser()):
             raise InputError(
                 f"{path} was written by Policy.save, and holds no log of decisions; "
                 "audit the file of a policy that was made with Policy.open"

@@ -5,7 +5,6 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -147,14 +146,15 @@ def _read(
     log: object, options: dict[str, Any], arm: str | None, probability: str | None
 ) -> tuple[Rows, ReadOptions]:
     name = "the data frame"
-    if isinstance(log, str | os.PathLike) and _is_sqlite(path := Path(log).expanduser()):
-        from unswayed.online import read_log  # which loads the compiler
+    if isinstance(log, str | os.PathLike):
+        from unswayed.online.durable.log import find_policy, read_log  # which loads the compiler
 
-        name, log = str(path), (frame := read_log(path))
-        known = {key: frame.attrs[key] for key in ("reward_range", "lower_is_better")}
-        options = known | {key: value for key, value in options.items() if value is not None}
-        if not (options.get("features") or frame.attrs["shared"]):  # or they depend on the arm
-            options["features"] = frame.attrs["feature_columns"]
+        if policy := find_policy(log):
+            name, log = policy.shown, (frame := read_log(policy.place))
+            known = {key: frame.attrs[key] for key in ("reward_range", "lower_is_better")}
+            options = known | {key: value for key, value in options.items() if value is not None}
+            if not (options.get("features") or frame.attrs["shared"]):  # or they depend on the arm
+                options["features"] = frame.attrs["feature_columns"]
     try:
         checked = ReadOptions.model_validate(options)
     except pydantic.ValidationError as error:
@@ -162,13 +162,6 @@ def _read(
     given = {"target_arm": arm, "target_probability": probability}
     targets = {role: column for role, column in given.items() if column}
     return read_rows(log, checked, targets=targets, name=name), checked
-
-
-def _is_sqlite(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(6) == b"SQLite"
 
 
 def _propensities(rows: Rows, randomised: bool) -> Floats:

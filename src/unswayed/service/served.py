@@ -87,7 +87,7 @@ def compile_for(policy: Policy) -> None:
     twin = Policy(policy.learner, arms, **dict(policy.settings))
     row = [categories[0] if categories else 0.0 for _, categories in twin.settings.features]
     features = {"actions": [row] * len(arms)} if twin.settings.shared else {"context": row or None}
-    choose: Callable[..., Decision] = partial(twin.choose, **features)  # type: ignore[arg-type]
+    choose: Callable[..., Decision] = partial(twin.choose, **features)
     calls: list[Callable[[], object]] = [
         lambda: twin.update(choose(source="a"), twin.settings.worst),
         lambda: choose(arms[:1]),

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,9 @@ from unswayed.core.validation import check_memory
 from unswayed.online import events
 from unswayed.online.arms import Arm
 from unswayed.online.durable import records, version_1
-from unswayed.online.durable.address import is_url
+from unswayed.online.durable.address import Address, is_url
 from unswayed.online.durable.opening import locate, open_store
-from unswayed.online.durable.sqlite import SQLiteStore
+from unswayed.online.durable.sqlite import SQLiteStore, is_database
 from unswayed.online.durable.store import Store
 from unswayed.online.events import Event, Progress
 from unswayed.online.features import log_columns
@@ -31,6 +31,19 @@ STATUSES = ["pending", "rewarded", "expired", "unlearned", "retracted"]
 
 _BYTES_A_ROW = 100
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class FoundPolicy(NamedTuple):
+    place: str | Path
+    shown: str  # with no password
+
+
+def find_policy(source: str | os.PathLike[str]) -> FoundPolicy | None:
+    """The durable policy that a user's path or URL names, or None if it may be a plain log."""
+    if is_url(source) and os.fspath(source).lstrip().startswith("postgres"):
+        return FoundPolicy(os.fspath(source), str(Address.checked(source)))
+    path = Path(source).expanduser()
+    return FoundPolicy(path, str(path)) if is_database(path) else None
 
 
 def read_log(path: str | os.PathLike[str], *, name: str | None = None) -> pd.DataFrame:
