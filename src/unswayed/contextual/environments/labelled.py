@@ -9,6 +9,8 @@ from unswayed.core.arrays import Floats, Ints
 from unswayed.core.errors import import_extra
 from unswayed.logs.features import read_labelled
 
+_FEW_ROWS = 20  # a toy may well have one row for each class
+
 
 class Examples(NamedTuple):
     features: Floats  # (rows, features)
@@ -36,6 +38,11 @@ def from_arrays(data: Any, labels: Any) -> Examples:
         raise ValueError(f"the label of row {answers.argmin()} is missing")
     if not 2 <= len(classes) <= MAX_ARMS:
         raise ValueError(f"labels should hold 2 to {MAX_ARMS:,} classes, not {len(classes):,}")
+    numbers = np.asarray(pd.to_numeric(classes, errors="coerce"), float)
+    if np.isfinite(numbers).all() and (numbers % 1).any():
+        raise ValueError("the labels have fractions, so they look like measurements, not classes")
+    if len(classes) == len(answers) > _FEW_ROWS:
+        raise ValueError("every row has a label of its own, so they look like ids, not classes")
     return Examples(features, tuple(classes.tolist()), answers.astype(np.int64))
 
 
@@ -43,7 +50,8 @@ def from_table(source: Any, labels: Any) -> Examples:
     """`labels` is a column's name, or for a data frame, each row's class."""
     if labels is None or isinstance(labels, str):
         _, features, classes, answers = read_labelled(source, labels)
-        return from_arrays(features, answers)._replace(classes=tuple(classes))
+        checked = from_arrays(features, np.array(classes, object)[answers])
+        return checked._replace(classes=tuple(classes), answers=answers.astype(np.int64))
     if not hasattr(source, "columns"):
         raise ValueError("for a file, labels should be the name of a column")
     frame = source.to_pandas() if hasattr(source, "to_pandas") else source
