@@ -300,6 +300,17 @@ def test_bad_declarations(settings, message):
         Policy(cx.RobustLinUCB(), **{"arms": ARMS} | settings)
 
 
+def test_arrays_of_any_type_and_of_the_wrong_shape():
+    policy, x = Policy(cx.SquareCB(), ARMS, features=14), np.arange(14)
+    policy.update(policy.choose(context=x), 1.0)
+    forms = x * 1.0, x.astype(">f8"), x.astype("f2"), x.astype(object), (x * 1.0).repeat(2)[::2]
+    for form in *forms, pd.Series(x), tuple(x):
+        assert policy.probabilities(context=form) == policy.probabilities(context=x.tolist())
+    for bad in np.ones(1), np.ones((1, 14)), np.array(1.0), x.astype(str), x * np.nan:
+        with pytest.raises(InputError, match="feature"):
+            policy.choose(context=bad)
+
+
 def test_what_cannot_be_done_with_features_is_refused():
     policy = robust()
     with pytest.raises(InputError, match="unknown arm"):

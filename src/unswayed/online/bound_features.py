@@ -105,9 +105,17 @@ class ContextBuffer:
         self._reader, verdict = RowReader(settings.features), np.zeros(1, np.int64)
         self._checking = Routine(showing.checking, self.row, verdict)
         self._check, self._verdict = self._checking.direct, verdict.data
+        self._view: Any = self.row.data
+        self._plain = None if self._reader.has_categories else np.ndarray
 
     def load(self, context: Any) -> None:
-        self._reader.write(context, self.row)
+        if type(context) is self._plain:
+            try:
+                self._view[:] = context  # which checks its type and shape, and is quickest
+            except ValueError, NotImplementedError:
+                self._reader.write(context, self.row)
+        else:
+            self._reader.write(context, self.row)
         self._check(0)
         if self._verdict[0]:
             self._reader.check(self.row[None])

@@ -5,6 +5,7 @@ A row has one number for each declared feature. For a category, that is its plac
 
 import math
 import numbers
+import operator
 import reprlib
 import struct
 from collections import Counter
@@ -128,6 +129,8 @@ class RowReader:
             for place, (_, categories) in enumerate(features)
             if categories
         ]
+        self.has_categories = bool(self._codes)
+        self._pick = operator.itemgetter(*self.names) if self.names[1:] else self._pick_one
         self._pack = struct.Struct(f"{len(features)}d").pack_into
 
     def write(self, context: Any, out: Floats) -> None:
@@ -137,19 +140,26 @@ class RowReader:
             out[:] = context
             return
         try:
-            is_named = hasattr(context, "keys") and self._is_named(context)
-            values = [context[name] for name in self.names] if is_named else [*context]
-            if len(context) != len(values) or isinstance(context, _UNORDERED):
+            if type(context) is dict or self._is_named(context):
+                values: Any = self._pick(context)
+            else:
+                values = () if isinstance(context, _UNORDERED) else context
+            if len(context) != len(values):
                 raise TypeError
-            for place, codes in self._codes:
-                values[place] = codes[values[place]]
+            if self._codes:
+                values = [*values]
+                for place, codes in self._codes:
+                    values[place] = codes[values[place]]
             self._pack(out, 0, *values)
         except LookupError, TypeError, struct.error, OverflowError:
             raise self._fault(context) from None
 
     def _is_named(self, context: Any) -> bool:
         """A pandas Series whose index is 0, 1, 2... is only a list."""
-        return type(context) is dict or type(context.keys()).__name__ != "RangeIndex"
+        return hasattr(context, "keys") and type(context.keys()).__name__ != "RangeIndex"
+
+    def _pick_one(self, context: Any) -> tuple[Any]:
+        return (context[self.names[0]],)
 
     def check(self, rows: Floats) -> None:
         """`rows` is (rows, features)."""
@@ -192,7 +202,7 @@ class RowReader:
 
     def _fault(self, context: Any) -> InputError:
         names = self.names
-        if hasattr(context, "keys") and self._is_named(context):
+        if self._is_named(context):
             if strangers := [key for key in context.keys() if key not in names]:  # noqa: SIM118
                 return unknown("feature", str(strangers[0]), names[:100])
             if missing := [name for name in names if name not in context]:

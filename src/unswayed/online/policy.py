@@ -174,10 +174,10 @@ class Policy:
         """
         if available is not None:  # before the lock: a generator may read the policy
             available = listed(available, "available")
-        if context is None and actions is None:
-            with self._lock:
-                return self._choose(available, source, learn, sticky)
         if context is None:
+            if actions is None:
+                with self._lock:
+                    return self._choose(available, source, learn, sticky)
             self._share_model(available, actions)
         with self._lock:
             return self._choose_with(available, source, learn, sticky, context, actions)
