@@ -87,6 +87,8 @@ def test_the_audit_prices_the_threats_and_its_line_serves_the_features(tmp_path)
     scope = {}
     exec("\n".join(line[4:] for line in str(report).split("\n") if line[:4] == "    "), scope)
     assert scope["policy"].choose(context={"age": 30, "income": 1e4, "country": "fr"}).arm in "abc"
+    line = policy_line(cx.LinUCB(), fit(frame).log, report.features)
+    assert eval(line, scope).settings.centre[0] == pytest.approx(frame["age"].median())
     assert "contextual as cx" in report.write(tmp_path).read_text("utf-8")
     assert json.loads((tmp_path / "audit.json").read_text())["features"]["names"]["age"] == []
 

@@ -334,3 +334,17 @@ def test_a_file_of_format_2_opens(monkeypatch):
     assert policy.updates == 100 and policy.settings.features[2] == ("country", tuple(COUNTRIES))
     expected = {"red": 0.007287241, "green": 0.012623723, "blue": 0.980089036}
     assert policy.probabilities(context=SOMEONE) == pytest.approx(expected, abs=1e-7)
+
+
+def test_two_hosts_learn_the_same_from_features(postgres):
+    given = postgres.url, cx.RobustLinUCB(5, randomised=True), ARMS
+    settings = {"name": "features", "features": PEOPLE, "sync_interval": math.inf}
+    with Policy.open(*given, **settings) as one, Policy.open(*given, **settings) as other:
+        frame = people(60)
+        for host, rows in (one, frame[:30]), (other, frame[30:]):
+            made = [host.choose(context=row) for row in rows.to_dict("records")]
+            host.update_many(made, rows["age"] > 40)
+            host.sync()
+        one.sync()
+        assert one.updates == 60 and (opinions(one) == opinions(other)).all()
+        assert one.log()["age"].tolist() == frame["age"].tolist()

@@ -72,6 +72,7 @@ class Features:
     """With features, the best arm is each visitor's own, in every other finding too."""
 
     names: dict[str, list[str]]  # each with its categories; a number has none
+    scaling: dict[str, tuple[float, float]]  # each number's centre and scale in the simulations
     best_single_arm: str
     gain: float  # of always playing each visitor's best arm, over that one
     gain_interval: tuple[float, float]

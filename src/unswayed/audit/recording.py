@@ -97,6 +97,7 @@ def features(model: Regression, rounds: int) -> findings.Features:
     low, high = np.quantile(gains.min(axis=1), (0.025, 0.975)).tolist()
     return findings.Features(
         names=model.declared,
+        scaling=model.scaling,
         best_single_arm=log.arms[model.order[0]],
         gain=float(gains.min(axis=1).mean()),
         gain_interval=(low, high),
@@ -189,7 +190,7 @@ def recommendation(
     return findings.Recommendation(
         switch=advice.switch,
         learner=spelled(learner),
-        policy=policy_line(learner, log, features.names if features else None),
+        policy=policy_line(learner, log, features),
         threat=advice.budget,
         current=current,
         protection=protection,

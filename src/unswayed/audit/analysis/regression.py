@@ -27,6 +27,7 @@ class Regression:
 
     Attributes:
         declared: Each feature's categories, or none for a number.
+        scaling: Each number's centre and scale.
         visitors: (visitors, d) a sample of the log's features, standardised, and then a 1.
         theta: (draws, arms, d).
         dispersion: The rewards' variance, as a share of a coin's with the same mean.
@@ -45,7 +46,7 @@ class Regression:
                 f"{max(math.isqrt(MAX_SIZE // arms) - 1, 0):,}, so name fewer with --features"
             )
         rows = rows if rows.count is None else rows.take(rows.count > 0)
-        self.log, (self.declared, x) = log, _standardised(rows)
+        self.log, (self.declared, self.scaling, x) = log, _standardised(rows)
         n = rows.trials
         y = np.clip(log.scale.to_unit(rows.reward / n), 0, 1)
         self.theta, noise = _draws(x, y, n, rows, rng)
@@ -71,10 +72,13 @@ class Regression:
         return list(map(int, self.gaps.mean(axis=0).argsort(kind="stable")))
 
 
-def _standardised(rows: Rows) -> tuple[dict[str, list[str]], Floats]:
+def _standardised(
+    rows: Rows,
+) -> tuple[dict[str, list[str]], dict[str, tuple[float, float]], Floats]:
     """As `RobustLinUCB` is served them: indicators are left as they are."""
     assert rows.features is not None
     x, declared = np.ones((len(rows), len(rows.feature_names) + 1)), dict[str, list[str]]()
+    found = {}
     for place, (name, values) in enumerate(zip(rows.feature_names, rows.features.T, strict=True)):
         column, is_text, category = name.partition("=")
         if is_text and np.isin(values, (0, 1)).all():
@@ -84,8 +88,9 @@ def _standardised(rows: Rows) -> tuple[dict[str, list[str]], Floats]:
         declared[name], apart = [], values - np.median(values)
         spread = np.median(abs(apart[apart != 0])) / 0.6745 if apart.any() else 1.0
         x[:, place] = np.clip(apart / spread, -_CLIP, _CLIP)
-    x[:, :-1] /= math.sqrt(len(declared))
-    return declared, x
+        found[name] = float(np.median(values)), float(spread)
+    x[:, :-1] /= (root := math.sqrt(len(declared)))
+    return declared, {name: (centre, root * scale) for name, (centre, scale) in found.items()}, x
 
 
 def _draws(

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from typing import Any
 
+from unswayed.audit.findings import Features
 from unswayed.bandits import Learner
 from unswayed.core.components import Component
 from unswayed.logs.log import Log, Service
@@ -40,10 +41,10 @@ def imports(line: str) -> str:
     return f"from unswayed import Policy, {module}"
 
 
-def policy_line(learner: Learner, log: Log, features: dict[str, list[str]] | None = None) -> str:
+def policy_line(learner: Learner, log: Log, fitted: Features | None = None) -> str:
     """It keeps a durable policy's arms and settings, so that the calling code still works."""
     scale, (arms, kept) = log.scale, log.service or Service({}, {})
-    declared: Any = kept.get("features") or features or {}
+    declared: Any = kept.get("features") or (fitted.names if fitted else {})
     features = dict(declared)
     settings = kept | {
         "reward_range": (scale.low, scale.high),
@@ -61,4 +62,9 @@ def policy_line(learner: Learner, log: Log, features: dict[str, list[str]] | Non
         *[f"features={_declaration(features)}"] * bool(features),
         *(f"{key}={_literal(value)}" for key, value in settings.items() if value != usual[key]),
     ]
+    takes_raw = learner.contextual and not getattr(learner, "takes_standardised", False)
+    if takes_raw and fitted and fitted.scaling and not kept.get("features"):
+        centres = {name: float(f"{pair[0]:.8g}") for name, pair in fitted.scaling.items()}
+        scales = {name: float(f"{pair[1]:.2g}") for name, pair in fitted.scaling.items()}
+        arguments += [f"centre={centres!r}", f"scale={scales!r}"]  # as it was simulated
     return f"Policy({', '.join(arguments)})"
