@@ -16,7 +16,7 @@ from timing import print_table
 from unswayed import Policy
 from unswayed import contextual as cx
 
-SIZES = (10, 10), (10, 100), (100, 20), (2, 3), (30, 30), (5, 300), (1000, 10)
+SIZES = (2, 3), (10, 10), (100, 20), (10, 100), (5, 300)
 PEER = Path(__file__).parent / "baselines" / "peer_contextual.py"
 
 
