@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 _SEPARATORS = "\t;|,"
+_RARE_SEPARATORS = "\x01\x1f^~ :"  # Hive writes the first; times of day hold the last
 _FOOTER_BYTES = 10_000
 _LINES_SHOWN, _LETTERS_SHOWN = 50, 100_000  # to CleverCSV, which is slow
 
@@ -106,6 +107,8 @@ def _find_separator(head: list[str]) -> str:
     shown = lines[:half] + lines[half:][-half:]
     sample = "".join(line[: _LETTERS_SHOWN // _LINES_SHOWN].rstrip("\n") + "\n" for line in shown)
     present = [s for s in _SEPARATORS if s in (sample if start is None else head[start])]
+    if not present:
+        present = [s for s in _RARE_SEPARATORS if all(s in line for line in shown)][:1]
     if len(present) < 2:
         return present[0] if present else " "
     import clevercsv

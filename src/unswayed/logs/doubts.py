@@ -16,7 +16,7 @@ from unswayed.logs.draft import Draft
 from unswayed.logs.labels import Codes, Labels, combined
 from unswayed.logs.log import ratio
 from unswayed.logs.numbers import Kind
-from unswayed.logs.raw import quote_cell
+from unswayed.logs.raw import matches, quote_cell
 
 _MOST_CELLS = 20_000_000  # of values x arms
 _LONGEST_REPORT = 1_000_000  # rows
@@ -68,23 +68,29 @@ def find_count(draft: Draft) -> None:
     reward = draft.kept(draft.cells.numbers(draft.roles["reward"], whole=True).values)
     is_rate, is_amount = totals.is_rate(draft), names.mentions(name, names.AMOUNTS)
     _, most = draft.options.reward_range or (0, 1)
-    may_be_sums = not is_amount and (reward > most).any() and not (np.nan_to_num(reward) % 1).any()
+    # Ad platforms share a conversion among ads, so those may have fractions.
+    is_tally = names.mentions(name, names.EVENTS) or not (np.nan_to_num(reward) % 1).any()
+    may_be_sums = is_tally and not is_amount and (reward > most).any()
     is_report = is_rate or _is_grouped(draft, reward)
-    found = []
+    found: list[int] = []
+    earlier_events: list[int] = []  # such as the clicks that conversions come from
     for column, count in (
         _numeric(draft, 0, math.inf, whole=True).items() if is_report or may_be_sums else ()
     ):
-        is_too_small = not (is_rate or is_amount) and (reward > count).any()
+        is_too_small = not (is_rate or is_amount) and (reward > count).mean() > 0.1
         is_row_number = len(count) > 2 and (np.diff(count) == 1).all()
-        is_other = names.is_measure(draft.table.columns[column]) or np.nanmax(count) <= 1
-        if not (is_too_small or is_row_number or is_other):
+        if is_too_small or is_row_number or np.nanmax(count) <= 1:
+            continue
+        if not names.is_measure(draft.table.columns[column]):
             found += [column] * (is_report or _grows_with(draft, reward, count))
+        elif is_report and may_be_sums:
+            earlier_events += [column] * names.mentions(draft.table.columns[column], names.OUTCOMES)
     named = [
         c for c in found if names.mentions(draft.table.columns[c], names.EXPOSURES | {"users"})
     ]
     if len(named) == 1:
         draft.roles["count"] = named[0]
-    elif found:
+    elif found := found or earlier_events:
         draft.questions.append(
             f"each row may hold totals, with {draft.table.listing(found)} counting the trials; "
             + _either(draft, "--count", found)
@@ -94,14 +100,19 @@ def find_count(draft: Draft) -> None:
 
 
 def _is_grouped(draft: Draft, reward: Floats) -> bool:
-    """Whether there is one row for each arm, or for each arm and date, as in a report."""
+    """Whether there is one row for each arm, or each arm, date and segment, as in a report."""
     if "source" in draft.roles or not 1 < len(reward) <= _LONGEST_REPORT:
         return False
     if "time" in draft.roles:
         times = draft.kept(draft.cells.times(draft.roles["time"]).values)
         if 1.5 * len(np.unique(times)) > len(reward):
             return False
-    cells = totals.row_keys(draft, [])
+    segments = [
+        column
+        for column, labels in draft.categories().items()
+        if 2 * len(labels.texts) <= len(reward) + 2 and not matches(labels.texts, r"[\d., ]*").all()
+    ]
+    cells = totals.row_keys(draft, segments)
     if np.isin(reward, (0, 1)).all():  # perhaps a frequency table
         cells = combined([cells, reward.astype(int)])
     is_named = ~draft.kept_labels(draft.cells.labels(draft.roles["arm"])).matching("")
@@ -121,28 +132,41 @@ def _grows_with(draft: Draft, reward: Floats, count: Floats) -> bool:
     return misfit(np.nan_to_num(count)) <= 1.02 * misfit(np.ones(len(reward))) + 1e-9
 
 
-def _chances(draft: Draft) -> Iterator[tuple[int, Floats]]:
-    """Columns that could be chances: as they are, or as per cent or weights if so named."""
-    yield from _numeric(draft, 0, 1).items()
-    for column, name in draft.free.items():
-        is_weight = names.mentions(name, ("weight", "ipw", "ips", "inverse", "inv"))
-        if is_weight or "%" in name or names.mentions(name, ("pct", "percent")):
-            values = draft.kept(draft.cells.numbers(column).values)
-            if (values >= 1).all() and (is_weight or (values <= 100).all()):
-                yield column, 1 / values if is_weight else values / 100
+def _chances(draft: Draft) -> Iterator[tuple[int, Floats, bool]]:
+    """Columns that could be chances: as they are, or as per cent, weights or logarithms.
+
+    With each comes whether that reading is the natural one, by its range or its name.
+    """
+    for column, values in _numeric(draft, -50, 1e6).items():
+        name, low, high = draft.free[column], np.nanmin(values), np.nanmax(values)
+        if low >= 0 and high <= 1:
+            yield column, values, True
+        elif np.isnan(values).any():
+            continue
+        elif high <= 0:
+            yield column, np.exp(values), names.mentions(name, ("log", "ln", "logp", "logprob"))
+        elif low > 0:
+            if high <= 100:
+                yield column, values / 100, "%" in name or names.mentions(name, ("pct", "percent"))
+            if low >= 1:
+                yield column, 1 / values, names.mentions(name, names.WEIGHTS)
 
 
 def find_propensity(draft: Draft) -> None:
     """If p is the chance of the logged arm, each arm's Σ 1/p estimates the number of decisions."""
     fitting: dict[int, Floats] = {}
     asked = []
-    for column, chance in _chances(draft):
+    for column, chance, is_natural in _chances(draft):
         arm, name = draft.kept(draft.cells.labels(draft.roles["arm"]).codes), draft.free[column]
         count = np.ones(len(arm)) if draft.count is None else draft.kept(draft.count)
         weight = np.divide(1, chance, out=np.zeros(len(arm)), where=chance > 1e-12)
         if not ((weight > 1).any() and 2 * np.count_nonzero(weight) > len(arm) and count.any()):
             continue
         is_balanced, is_possible = _balance(arm, count, weight)
+        if not is_natural:  # an age may balance by chance, but it moves all arms alike
+            if is_balanced and draft.count is None and _moves_apart(draft, arm, weight):
+                fitting[column] = chance
+            continue
         is_guess = names.mentions(name, names.REWARDS | {"predicted", "pred", "churn", "fraud"})
         is_named = names.mentions(name, names.PROPENSITIES | {"p", "pi"}) and not is_guess
         reward = draft.kept(draft.reward)
@@ -185,8 +209,8 @@ def _balance(arm: Codes, count: Floats, weight: Floats) -> tuple[bool, bool]:
     return bool(is_balanced), bool((gap <= decisions / 2 + 4 * error).all())
 
 
-def _matters(arm: Codes, reward: Floats, weight: Floats, is_possible: bool) -> bool:
-    """Whether two of three hold: the weights are possible, move a mean, or change the winner."""
+def _weighing(arm: Codes, reward: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each weighted arm's plain mean, its weighted mean, and how far chance could part them."""
     rows, sizes = np.bincount(arm), np.bincount(arm, weight)
     plain, weighted = (
         ratio(np.bincount(arm, reward), rows.astype(float)),
@@ -194,8 +218,20 @@ def _matters(arm: Codes, reward: Floats, weight: Floats, is_possible: bool) -> b
     )
     share = ratio(weight, sizes[arm]) - 1 / rows[arm]
     error = np.sqrt(np.bincount(arm, share**2)) * reward.std()
-    is_moved = bool((abs(weighted - plain) > 4 * error + 1e-9 * abs(plain))[sizes > 0].any())
-    plain, weighted = plain[sizes > 0], weighted[sizes > 0]
+    return plain[sizes > 0], weighted[sizes > 0], (4 * error + 1e-9 * abs(plain))[sizes > 0]
+
+
+def _moves_apart(draft: Draft, arm: Codes, weight: Floats) -> bool:
+    """Whether the weights clearly change the gap between two arms."""
+    plain, weighted, margin = _weighing(arm, draft.kept(draft.reward), weight)
+    shift = weighted - plain
+    return bool((shift - margin / math.sqrt(2)).max() > (shift + margin / math.sqrt(2)).min())
+
+
+def _matters(arm: Codes, reward: Floats, weight: Floats, is_possible: bool) -> bool:
+    """Whether two of three hold: the weights are possible, move a mean, or change the winner."""
+    plain, weighted, margin = _weighing(arm, reward, weight)
+    is_moved = bool((abs(weighted - plain) > margin).any())
     is_reordered = plain.argmax() != weighted.argmax() or plain.argmin() != weighted.argmin()
     return is_possible + is_moved + bool(is_reordered) >= 2
 
@@ -239,6 +275,12 @@ def _reason_to_part(draft: Draft, name: str, groups: Labels, arms: Labels) -> st
         return several
     if "group" in draft.roles or draft.is_pooled or has_rivals.sum() < 2:
         return ""
+    # An arm's own attribute parts the arms too, but then the groups' rows are mixed.
+    if np.count_nonzero(trials, axis=0).max() == 1 and (
+        np.count_nonzero(np.diff(group)) < shape[0]
+        and np.count_nonzero(np.diff(arm)) > 2 * shape[1]
+    ):
+        return "it may hold several experiments, since the arms differ with"
     reward = draft.kept(draft.reward)
     sums = tally(reward)
     if draft.count is None:

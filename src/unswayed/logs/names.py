@@ -32,6 +32,7 @@ COUNTS = _with_plurals(_names("impression trial pull visitor")) | _names(
     "count n views visits sessions users sent exposures requests"
 )
 PROPENSITIES = _names("propensity pscore prob proba probability")
+WEIGHTS = _names("weight ipw ips inverse inv")
 _EXPERIMENTS = _names("test experiment exp study")
 FAILURES = _names("failures fails losses misses non_conversions no_clicks not_converted")
 SEGMENTS = _names("country region city device os browser platform gender age segment channel app")
@@ -46,6 +47,7 @@ INDEXES = TIMES | {"", "index", "idx", "id", "row", "unnamed_0"}
 NOTES = _with_plurals(_names("note remark comment"))
 
 _OTHER_ARMS = _with_ids(_names("group version option choice bucket server route model"))
+_NOT_SOURCES = _names("type agent feature category model age count cnt n num total unique ids")
 _NOT_REWARDS = _names("id time date at ts timestamp type prob probability") | AVERAGES
 
 
@@ -95,7 +97,7 @@ def rank(role: str, name: str) -> int | None:
                 _ends_with(plain, POSITIONS) and not mentions(plain, AVERAGES),
             ]
         case "source":
-            is_id = not mentions(plain, ("type", "agent", "feature", "category", "model", "age"))
+            is_id = not mentions(plain, _NOT_SOURCES)
             fits = [is_id and mentions(plain, words) for words in SOURCES]
             fits.insert(0, plain in ("source", "source_id", "source_hash"))
         case _:  # beside a date, "time" is the time of day; beside a timestamp, others add nothing

@@ -135,7 +135,9 @@ def drop_totals(draft: Draft) -> Mask:
     marked = (
         (worded | nameless) & draft.keep & (has_counts | (is_single & (worded | (sums[:, 0] > 1))))
     )
-    is_total = _confirmed(sums, marked, equal)
+    is_total = _outline_totals(sums, equal) if has_counts else np.zeros(len(marked), bool)
+    if not is_total.any():
+        is_total = _confirmed(sums, marked, equal)
     if has_counts:  # a report's total may cover rows that the report does not list
         is_total |= (
             marked
@@ -148,6 +150,41 @@ def drop_totals(draft: Draft) -> Mask:
         draft.leave_out(is_total, f"{_NOTE}{draft.table.place(int(is_total.argmax()))}.")
     claimed: Mask = marked & worded & ~is_total
     return claimed
+
+
+def _outline_totals(sums: Floats, equal: Equal) -> Mask:
+    """Totals under any name: the subtotals of runs that cover the table, and grand totals."""
+    is_total = np.zeros(len(sums), bool)
+    rows = np.flatnonzero(sums[:, 1] > 0)
+    if len(rows) < 4 or not sums[:, 0].any():
+        return is_total
+    is_largest = sums[rows, 1] == sums[rows, 1].max()
+    grand, rest = rows[is_largest], rows[~is_largest]
+    whole = sums[rest].sum(axis=0)
+    # Equal rows that each have the size of all the others may be the days of one arm.
+    if len(grand) <= 2 <= len(rest) and equal(sums[grand], whole).all():
+        is_total[grand] = True
+    elif equal(2 * sums[grand], whole).all() and (found := _subtotals(sums, rest, equal)):
+        is_total[grand] = is_total[found] = True
+    else:
+        is_total[_subtotals(sums, rows, equal)] = True
+    return is_total
+
+
+def _subtotals(sums: Floats, rows: Ints, equal: Equal) -> list[int]:
+    """The rows that each sum the run above them, or each the run below, if no row is left over."""
+    largest = sums[rows, 1].max(initial=0)
+    for order in rows, rows[::-1]:
+        found, run = [], np.zeros(2)
+        for row in order:
+            if run[1] == sums[row, 1] and equal(sums[row], run):
+                found.append(int(row))
+                run = np.zeros(2)
+            elif (run := run + sums[row])[1] > largest:
+                break
+        if not run[1] and 2 * len(found) < len(rows):
+            return found
+    return []
 
 
 def _confirmed(sums: Floats, marked: Mask, equal: Equal) -> Mask:
