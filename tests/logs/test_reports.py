@@ -76,3 +76,18 @@ def test_experiments_with_arms_of_their_own_are_asked_about():
 def test_a_rare_separator_is_found(saved, separator):
     text = lines("variant,click", lambda _, arm, click: f"{arm},{click}")
     assert tally(read(saved(text.replace(",", separator)))) == EVENTS
+
+
+def test_addresses_are_sources_under_any_name(saved):
+    text = lines("variant,click,client", lambda i, arm, click: f"{arm},{click},10.0.0.{i % 99}")
+    assert read(saved(text)).columns["source"] == "client"
+
+
+def test_east_asian_dates_are_read(saved):
+    text = lines(
+        "variant,click,date", lambda i, arm, click: f"{arm},{click},2025年3月{1 + i % 9}日"
+    )
+    assert (
+        read(saved(text)).days
+        == read(saved(text.translate(str.maketrans("年月", "--", "日")))).days
+    )

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from unswayed.core.errors import InputError
 from unswayed.logs import names, outcomes
@@ -26,6 +27,7 @@ FORMS: dict[str, Form] = {
 }
 
 _FEWEST_SOURCES = 20  # fewer values are kinds of device, say, and not senders
+_ADDRESS = r"\d{1,3}(\.\d{1,3}){3}|[\da-f]{4}(:[\da-f]{0,4}){3,7}"
 _TIME_WORDS = ("time", "timestamp", "datetime", "ts", "at", "date")
 
 
@@ -101,6 +103,8 @@ def assign(draft: Draft) -> None:
     for role in "source", "count", "propensity", "time", "reward":
         if role not in draft.roles and not (role == "reward" and draft.options.reward):
             _choose(draft, role)
+    if "source" not in draft.roles:
+        _find_addresses(draft)
     outcomes.find_event_column(draft)
     if "reward" not in draft.roles and "event" not in draft.roles:
         if draft.options.reward:
@@ -112,6 +116,21 @@ def assign(draft: Draft) -> None:
         _choose(draft, "position")
     if "time" not in draft.roles:
         _find_time(draft)
+
+
+def _find_addresses(draft: Draft) -> None:
+    """A column of many IP addresses says who sent the rows, unless it is named as the arm."""
+    for column, name in draft.free.items():
+        head = draft.table.head[column][:200]
+        is_text = pa.types.is_string(head.type) or pa.types.is_large_string(head.type)
+        if (
+            is_text
+            and names.rank("arm", name) is None
+            and 2 * matches(trimmed(head), _ADDRESS).sum() > len(head)
+            and _are_senders(draft.cells.labels(column), may_be_kinds=False)
+        ):
+            draft.roles["source"] = column
+            return
 
 
 def _find_failures(draft: Draft) -> None:

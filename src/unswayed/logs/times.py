@@ -24,6 +24,7 @@ _TIME_OF_DAY = (
     r"(?::(?P<second>\d\d(?:[.,]\d+)?))?[\s\x{202f}]*(?:(?P<half>[ap])\.?m\.?)?(?P<after>.*)$"
 )
 _DAY_AND_MONTH = re.compile(r"\D*(\d\d?)([-./])(\d\d?)[-./]")
+_EAST_ASIAN_DATE = re.compile(r"(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]")
 _MOST_DAYS = 100_000
 _UNIX_SECONDS = (6e8, 4e9)  # 1989 to 2096
 _SERIAL_DAYS, _SERIAL_1970 = (32_000, 72_000), 25_569  # the same years, as spreadsheets count
@@ -142,6 +143,7 @@ def _midnights(texts: Array, numbers: Floats) -> tuple[Floats, str]:
     if not 0 < len(wanted) <= _MOST_DAYS:
         return times, ""
     days = dict(zip(wanted, texts.take(wanted).to_pylist(), strict=True))
+    days = {index: _EAST_ASIAN_DATE.sub(r"\1-\2-\3", day) for index, day in days.items()}
     from dateutil import parser
 
     numeric = {i: found for i in wanted if (found := _DAY_AND_MONTH.match(days[i]))}

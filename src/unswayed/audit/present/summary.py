@@ -107,6 +107,8 @@ def alarms(found: Findings) -> list[str]:
             )
         elif logged != limited and found.best_arm:
             texts.append(f"Repeated visits from some {quoted(sources.column)} decide. {winner}")
+        elif logged != limited:
+            texts.append(winner)
     if found.bursts:
         burst, others = found.bursts[0], len(found.bursts) - 1
         texts.append(
