@@ -22,6 +22,17 @@ def test_tokens_are_siphash():
     assert out[0] == 0x3F2ACC7F57C29BDB  # the reference implementation's vector for 16 bytes
 
 
+def test_the_kernel_spells_ids_of_every_length():
+    def spelling(sequence, text, token, length):
+        length[0] = ids.spell(text, 0xF0123456789A, token[0], sequence)
+
+    text, length = np.zeros(ids.LONGEST_ID, np.uint8), np.zeros(1, np.int64)
+    routine = Routine(spelling, text, np.array([0xBCDEF], np.uint64), length)
+    for sequence in 1, 2**63 - 1, *(10**power - less for power in range(1, 19) for less in (0, 1)):
+        routine.run(sequence)
+        assert text[: length[0]].tobytes().decode() == f"f0123456789a-00000000000bcdef-{sequence}"
+
+
 def test_no_id_can_be_made_from_another():
     policy = fresh()
     writer, token, _ = policy.choose().id.split("-")

@@ -6,7 +6,7 @@ A single call and a batch run the same kernel on the same buffers.
 import reprlib
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,14 +23,12 @@ from unswayed.online.kernels.buffers import CHUNK, LATEST, copy_rows
 from unswayed.online.kernels.rules import FAR_OUTSIDE
 from unswayed.online.state import NO_ID, PolicyState
 
-_THE_LATEST = 1 + LATEST
+_THE_LATEST, _DRAW, _RECORD = 1 + LATEST, 1 + ask.DETACHED, 1 + ask.RECORDED
 _new_tuple: Callable[..., Decision] = tuple.__new__  # half the cost of `Decision(...)`
 
 
-class Drawn(NamedTuple):
-    available: list[Arm] | None
-    row: Ints  # (fields,) of `DecisionRows`
-    memo: Floats
+# The arms on offer, the (fields,) of `DecisionRows`, and the memo if the learner has one.
+type Drawn = tuple[list[Arm] | None, Ints, Floats | None]
 
 
 def packed_offer(state: PolicyState, available: list[Arm] | None) -> bytes:
@@ -243,30 +241,34 @@ def _run_chunk(
 def draw(state: PolicyState, available: list[Arm] | None) -> tuple[Arm, Drawn]:
     """An arm, and a decision that the state hears nothing of unless it is passed to `learn`."""
     state.now[0], state.latest_id = time.time(), NO_ID
-    state.deciding(1 + ask.DETACHED + state.offer(packed_offer(state, available)))
-    drawn = Drawn(
-        available, state.buffers.decision_words[:, 0].copy(), state.buffers.memo[0].copy()
-    )
-    return state.arms.names[state.decision.arm[0]], drawn
+    state.deciding(_DRAW if available is None else _DRAW + _offer(state, available))
+    memo = state.buffers.memo
+    drawn = available, state.first_decision.copy(), memo[0].copy() if memo.size else None
+    return state.arms.names[state.chosen_arm[0]], drawn
 
 
 def learn(state: PolicyState, drawn: Drawn, reward: float) -> None:
     """Open a decision from `draw` and give it its reward, in a state that has no store."""
-    row, buffers = state.reward, state.buffers
     try:
-        row.reward[0] = reward
+        state.given_reward[0] = reward
     except TypeError, ValueError:
         raise _bad_reward(state, reward) from None
-    rules = state.parts.rules
-    if not abs((row.reward[0] - rules.worst) / rules.reach) < FAR_OUTSIDE:
+    rules, row, writer = state.parts.rules, state.reward, state.writer
+    if not abs((state.given_reward[0] - rules.worst) / rules.reach) < FAR_OUTSIDE:
         raise _bad_reward(state, reward)
-    buffers.decision_words[:, 0], buffers.memo[0] = drawn.row, drawn.memo
-    row.writer[0] = buffers.writer.current[0] = buffers.writer.own[0]
+    available, state.first_decision[...], memo = drawn
+    if memo is not None:
+        state.buffers.memo[0] = memo
+    row.writer[0] = writer.current[0] = writer.own[0]
     row.sequence[0], row.time[0] = state.decision.sequence[0], state.decision.time[0]
-    state.decide(1 + ask.RECORDED + state.offer(packed_offer(state, drawn.available)))
-    state.rewarding(1 + ask.RECORDED)
+    state.decide(_RECORD if available is None else _RECORD + _offer(state, available))
+    state.rewarding(_RECORD)
     if state.outcome[0]:
         _review(state)
+
+
+def _offer(state: PolicyState, available: list[Arm]) -> int:
+    return state.offer(packed_offer(state, available))
 
 
 def settle(state: PolicyState) -> None:

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unswayed.core.arrays import Ints, Words
+from unswayed.core.arrays import Ints, Words, position
 from unswayed.core.errors import InputError
 
 LONGEST_ID = 12 + 1 + 16 + 1 + 19
 
 _IV = tuple(np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(np.uint64))
+_HEX = np.array(list(b"0123456789abcdef"), np.uint8)
 _LAST_BLOCK = np.uint64(16 << 56)  # the message's length
 
 
@@ -73,18 +74,22 @@ def is_genuine(signer: Signer, writer: int, sequence: int, token: np.uint64) -> 
     return sequence > 0
 
 
+def _spell_hex(text: NDArray[np.uint8], start: int, digits: int, word: np.uint64) -> None:
+    for place in range(digits):
+        text[start + place] = _HEX[(word >> np.uint64(4 * (digits - 1 - place))) & np.uint64(15)]
+
+
 def spell(text: NDArray[np.uint8], writer: int, token: np.uint64, sequence: int) -> int:
     """Write the id of a new writer's decision in ASCII, and return its length."""
-    for place in range(28):
-        word, shift = (np.uint64(writer), 11 - place) if place < 12 else (token, 27 - place)
-        digit = np.int64((word >> np.uint64(4 * shift)) & np.uint64(15))
-        text[place + (place >= 12)] = digit + (48 if digit < 10 else 87)
+    _spell_hex(text, 0, 12, np.uint64(writer))
+    _spell_hex(text, 13, 16, token)
     text[12] = text[29] = 45
-    length, rest = 30, sequence
-    while rest:
-        length, rest = length + 1, rest // 10
+    ten, rest = np.uint64(10), np.uint64(sequence)  # unsigned, for a quicker division
+    length, power = 30, np.uint64(1)
+    while power <= rest:
+        length, power = length + 1, power * ten
     for place in range(length - 1, 29, -1):
-        text[place], sequence = 48 + sequence % 10, sequence // 10
+        text[position(place)], rest = np.uint64(48) + rest % ten, rest // ten
     return length
 
 

@@ -62,10 +62,11 @@ class RiverPolicy(_Base):  # type: ignore[misc]
         everything = offered == self._arms
         if not everything:
             self._meet(offered)
-        if self.policy is None:
+        if (policy := self.policy) is None:
             arm, drawn = offered[0], None
         else:
-            arm, drawn = self.policy._write(calls.draw, None if everything else offered)
+            with policy._lock:
+                arm, drawn = calls.draw(policy._keeper.state, None if everything else offered)
         self._pulls += 1
         waiting = self._unanswered[arm]
         waiting.append((self._pulls, drawn))
@@ -92,8 +93,9 @@ class RiverPolicy(_Base):  # type: ignore[misc]
         else:
             outcome = outcome or (named.pop("reward", None),)
             reward = outcome[0]
-        if self.policy is not None and (drawn := waiting[-1][1]):
-            self.policy._write(calls.learn, drawn, reward)
+        if (policy := self.policy) is not None and (drawn := waiting[-1][1]):
+            with policy._lock:
+                calls.learn(policy._keeper.state, drawn, reward)
         if not self._has_metric:
             super().update(arm_id, *outcome, **named)
         waiting.pop()

@@ -57,7 +57,8 @@ class PolicyState:
     __slots__ = (
         *("arms", "chosen_arm", "chosen_probability", "deciding", "detached", "given_reward"),
         *("given_source", "has_window", "latest_id", "now", "outbox", "outcome", "reward"),
-        *("rewarding", "skew", "source_flags", "text", "__dict__"),
+        *("rewarding", "skew", "source_flags", "text", "buffers", "decision", "first_decision"),
+        *("parts", "writer", "__dict__"),
     )
 
     def __init__(
@@ -87,6 +88,8 @@ class PolicyState:
         self.outcome: Any = self.buffers.outcome.data
         self.decision: Any = ask.DecisionRows._make(c.data for c in self.buffers.decisions)
         self.reward: Any = ask.RewardRows._make(c.data for c in self.buffers.rewards)
+        self.writer: Any = ask.Writer._make(c.data for c in self.buffers.writer)
+        self.first_decision = self.buffers.decision_words[:, 0]
         self.chosen_arm, self.chosen_probability = self.decision.arm, self.decision.probability
         self.given_reward, self.given_source = self.reward.reward, self.decision.source
         parts = (

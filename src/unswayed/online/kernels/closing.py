@@ -4,7 +4,7 @@ from unswayed._jit.intrinsics import call
 from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Floats, Ints
 from unswayed.online.kernels import silence
-from unswayed.online.kernels.learning import RETIRED
+from unswayed.online.kernels.learning import RETIRED, LearnerInput, take_step
 from unswayed.online.kernels.ring import (
     DROPPED,
     EXPIRED,
@@ -13,7 +13,6 @@ from unswayed.online.kernels.ring import (
     Ring,
     is_open,
     slot_of,
-    take_step,
 )
 
 RELEASE, REVIEW = range(2)
@@ -28,13 +27,13 @@ def count_reward(ring: Ring, slot: int, positions: Ints) -> None:
     ring.counters.updates[0] += not is_retired
 
 
-def closing(number: int, ring: Ring, positions: Ints, step: Routine) -> None:
+def closing(number: int, ring: Ring, learner: LearnerInput, default: Floats) -> None:
     slot, counters = slot_of(ring.latest, number), ring.counters
-    take_step(ring.steps, counters.steps, 2 * number + 1, step)
+    take_step(2 * number + 1, learner, ring, default)
     counters.pending[0] -= 1
     if ring.rows.status[slot] == HELD:
         counters.held[0] -= 1
-        count_reward(ring, slot, positions)
+        count_reward(ring, slot, learner.positions)
     else:
         ring.rows.status[slot] = EXPIRED
         counters.expired[0] += 1

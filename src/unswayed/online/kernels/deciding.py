@@ -3,22 +3,18 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from unswayed._jit.intrinsics import call
 from unswayed._jit.routine import Routine
-from unswayed.bandits.engine.buffers import Tickets
 from unswayed.bandits.sources import NO_SOURCE, SourceTable, admit, latest_arm, would_count
 from unswayed.core.arrays import Floats, Ints, Words
 from unswayed.online import events, ids
 from unswayed.online.kernels import buffers as ask
 from unswayed.online.kernels import learning
 from unswayed.online.kernels.buffers import START, DecisionRows, Writer
-from unswayed.online.kernels.closing import REVIEW
-from unswayed.online.kernels.learning import RETIRED
-from unswayed.online.kernels.ring import WAITING, Counters, Ring, index, slot_of, take_step
-from unswayed.online.kernels.rules import Rules
+from unswayed.online.kernels.closing import REVIEW, closing_due
+from unswayed.online.kernels.learning import RETIRED, LearnerInput, consulting, take_step
+from unswayed.online.kernels.ring import WAITING, Counters, Ring, index, slot_of
+from unswayed.online.kernels.rules import Rules, Signals
 from unswayed.online.kernels.silence import Silence
 
 _KEPT_ARM, _FORECAST, _ADMIT = range(3)  # what `limiting` can be asked
@@ -29,22 +25,6 @@ class Limit(NamedTuple):
 
     ask: Routine
     answer: Ints  # (1,)
-
-
-class Choice(NamedTuple):
-    """What drawing needs of the learner's input."""
-
-    consult: Routine
-    tickets: Tickets
-    memo: Floats
-    chances: Floats
-    keys: Ints
-    positions: Ints
-    offered: NDArray[np.bool_]
-    lockstep: bool
-    reports: bool  # work out each decision's probability
-    memo_size: int
-    is_fresh: Ints
 
 
 def limiting(
@@ -83,23 +63,23 @@ def drawing(
     request: int,
     out: DecisionRows,
     memo: Floats,
-    choice: Choice,
+    learner: LearnerInput,
     limit: Limit,
     counters: Counters,
     max_open: int,
 ) -> None:
     """Give a decision its arm. For a recorded one, only keep the draws in step."""
     row, subset, is_new = request % START, request & ask.SUBSET != 0, request & ask.RECORDED == 0
-    choice.is_fresh[0] = is_new
+    learner.is_fresh[0] = is_new
     if is_new and request & ask.STICKY:
         call(limit.ask, 4 * row + _KEPT_ARM)
-        arm = choice.positions[limit.answer[0]] if limit.answer[0] >= 0 else RETIRED
-        if arm != RETIRED and (not subset or choice.offered[arm]):
+        arm = learner.positions[limit.answer[0]] if limit.answer[0] >= 0 else RETIRED
+        if arm != RETIRED and (not subset or learner.availability.offered[arm]):
             out.arm[row], out.probability[row], out.tag[row] = limit.answer[0], 1.0, 0
             out.standing[row] = events.STICKY_REPEAT
-    if out.standing[row] == events.STICKY_REPEAT or not (is_new or choice.lockstep):
+    if out.standing[row] == events.STICKY_REPEAT or not (is_new or learner.lockstep):
         return
-    in_step = choice.lockstep and not request & ask.DETACHED and _has_room(counters, max_open)
+    in_step = learner.lockstep and not request & ask.DETACHED and _has_room(counters, max_open)
     in_step &= out.standing[row] != events.UNTRUSTED
     is_forecast = request & ask.DETACHED != 0 and out.standing[row] == events.LEARNED
     if (in_step or is_forecast) and out.source[row] != NO_SOURCE:
@@ -107,19 +87,19 @@ def drawing(
         in_step &= limit.answer[0] != 0
         if is_forecast and not limit.answer[0]:  # until it is recorded, which settles it
             out.standing[row] = events.OVER_LIMIT
-    for place in range(choice.memo_size, memo.shape[1]):  # the raw features
-        choice.memo[0, place] = memo[row, place]
-    if is_new and choice.reports:
-        call(choice.consult, learning.REPORT + subset)
-    call(choice.consult, (learning.DRAW if in_step else learning.DRAW_ALONE) + subset)
+    for place in range(learner.memo_size, memo.shape[1]):  # the raw features
+        learner.memo[0, place] = memo[row, place]
+    if is_new and learner.reports:
+        consulting(learning.REPORT + subset, learner)
+    consulting((learning.DRAW if in_step else learning.DRAW_ALONE) + subset, learner)
     if is_new:
-        arm, probability = choice.tickets.arm[0], choice.tickets.probability[0]
-        if choice.reports and math.isnan(probability):
-            probability = choice.chances[arm]
-        out.arm[row], out.tag[row] = choice.keys[arm], choice.tickets.tag[0]
+        arm, probability = learner.tickets.arm[0], learner.tickets.probability[0]
+        if learner.reports and math.isnan(probability):
+            probability = learner.chances[arm]
+        out.arm[row], out.tag[row] = learner.keys[arm], learner.tickets.tag[0]
         out.probability[row] = 1.0 if probability > 1.0 else probability  # by rounding
         for place in range(memo.shape[1]):
-            memo[row, place] = choice.memo[0, place]
+            memo[row, place] = learner.memo[0, place]
 
 
 def admitting(
@@ -166,7 +146,8 @@ def opening(
     writer: Ints,
     offer: Ints,
     ring: Ring,
-    step: Routine,
+    learner: LearnerInput,
+    default: Floats,
 ) -> None:
     """Enter a decision in the ring, and commit the learner to it."""
     row, rows, counters = request % START, ring.rows, ring.counters
@@ -181,32 +162,33 @@ def opening(
     for place in range(memo.shape[1]):
         rows.memo[slot, place] = memo[row, place]
     index(ring.latest, ring.earlier, number, writer[0] + given.sequence[row])
-    take_step(ring.steps, counters.steps, 2 * number, step)
-
-
-class Stages(NamedTuple):
-    presume: Routine
-    close_due: Routine
-    name: Routine
-    draw: Routine
-    admit: Routine
-    open: Routine
+    take_step(2 * number, learner, ring, default)
 
 
 def deciding(
     request: int,
-    stages: Stages,
+    out: DecisionRows,
+    memo: Floats,
+    writer: Writer,
+    now: Floats,
+    offer: Ints,
+    outcome: Ints,
+    ring: Ring,
     rules: Rules,
     quiet: Silence,
-    writer: Writer,
-    standing: Ints,
-    made: Ints,
-    pause_at: Ints,
-    outcome: Ints,
+    writers: ids.Writers,
+    secret: Words,
+    signals: Signals,
+    learner: LearnerInput,
+    limit: Limit,
+    close: Routine,
+    presume: Routine,
 ) -> None:
     """Draw decisions and open them; or only draw, if `DETACHED`; or only open, if `RECORDED`."""
     flags, applies = request - request % (START * START), request & ask.DETACHED == 0
     flags += ask.SINGLE * (request % START == 1)
+    counters, room, pause_at = ring.counters, rules.max_open, signals.pause_at
+    made, current, positions = counters.made, writer.current, learner.positions
     if not request & ask.RECORDED:
         writer.current[0] = writer.own[0]
     for row in range(request // START % START, request % START):
@@ -215,14 +197,18 @@ def deciding(
                 outcome[0] = -row
                 return
             if rules.infers_patience and made[0] >= quiet.review_at[0]:
-                call(stages.presume, REVIEW)
+                call(presume, REVIEW)
             patience = quiet.patience[0] if quiet.presuming[0] else rules.max_age
-            call(stages.close_due, min(rules.max_age - 1, patience))
+            closing_due(
+                min(rules.max_age - 1, patience), ring, now, signals.clock, rules.window, close
+            )
         if not request & ask.RECORDED:
-            call(stages.name, flags + row)
-        call(stages.draw, flags + row)
+            naming(flags + row, out, writer, secret, counters, now)
+        drawing(flags + row, out, memo, learner, limit, counters, room)
         if applies:
-            call(stages.admit, flags + row)
-            if standing[row] == events.LEARNED:
-                call(stages.open, flags + row)
+            admitting(
+                flags + row, out, current, writers, positions, limit, counters, room, pause_at
+            )
+            if out.standing[row] == events.LEARNED:
+                opening(flags + row, out, memo, current, offer, ring, learner, quiet.default)
     outcome[0] = max(writer.length[0], 1)

@@ -10,7 +10,7 @@ from unswayed._jit.intrinsics import call
 from unswayed._jit.routine import Routine
 from unswayed.bandits.engine.buffers import Tickets
 from unswayed.core.arrays import Floats, Ints, Words
-from unswayed.online.kernels.ring import RETRACTED, Rows, slot_of
+from unswayed.online.kernels.ring import RETRACTED, Ring, Rows, slot_of
 
 RETIRED = -1  # in place of an arm's position
 # Places in `routines`. After `DRAW` and `REPORT` come their forms for only some of the arms.
@@ -140,6 +140,13 @@ def stepping(step: int, learner: LearnerInput, rows: Rows, default: Floats) -> N
     call(learner.routines[COMMIT], learner.rounds[0])
     for place in range(learner.memo_size):  # with features, it may have been worked out again
         rows.memo[slot, place] = learner.memo[0, place]
+
+
+def take_step(step: int, learner: LearnerInput, ring: Ring, default: Floats) -> None:
+    """Take a new step, and keep it for replays."""
+    stepping(step, learner, ring.rows, default)
+    ring.steps[slot_of(ring.steps, ring.counters.steps[0])] = step
+    ring.counters.steps[0] += 1
 
 
 def replaying(

@@ -7,7 +7,7 @@ from unswayed.online import events, ids
 from unswayed.online.kernels import buffers as ask
 from unswayed.online.kernels import silence
 from unswayed.online.kernels.buffers import START, RewardRows, Writer
-from unswayed.online.kernels.closing import RELEASE, count_reward
+from unswayed.online.kernels.closing import RELEASE, closing_due, count_reward
 from unswayed.online.kernels.learning import RETIRED, Totals
 from unswayed.online.kernels.ring import (
     EXPIRED,
@@ -15,7 +15,6 @@ from unswayed.online.kernels.ring import (
     RETRACTED,
     REWARDED_LATE,
     WAITING,
-    Counters,
     Ring,
     find,
     slot_of,
@@ -124,23 +123,29 @@ def rewarding(
     request: int,
     given: RewardRows,
     writer: Writer,
-    quiet: silence.Silence,
-    counters: Counters,
-    max_age: int,
+    now: Floats,
     outcome: Ints,
-    stages: tuple[Routine, Routine, Routine, Routine],
+    ring: Ring,
+    rules: Rules,
+    quiet: silence.Silence,
+    writers: ids.Writers,
+    signer: ids.Signer,
+    signals: Signals,
+    positions: Ints,
+    totals: Totals,
+    close: Routine,
+    presume: Routine,
 ) -> None:
     """Close what is due, then take all the rewards and write their verdicts; or refuse them all."""
-    check, close_due, take, presume = stages
     if request & ask.LATEST:
         given.writer[0], given.sequence[0] = writer.own[0], writer.sequence[0]
     outcome[0] = 0
-    call(check, request)
+    checking(request, given, ring, signer, writers, rules, now, outcome)
     if outcome[0] or request & ask.CHECK_ONLY:
         return
-    call(close_due, max_age)
+    closing_due(rules.max_age, ring, now, signals.clock, rules.window, close)
     for row in range(request % START):
-        call(take, row)
-        if quiet.presuming[0] and silence.unanswered(counters) < silence.EVIDENCE:
+        taking(row, given, ring, rules, quiet, signals, positions, totals, close)
+        if quiet.presuming[0] and silence.unanswered(ring.counters) < silence.EVIDENCE:
             call(presume, RELEASE)
     outcome[0] = given.verdict[0]

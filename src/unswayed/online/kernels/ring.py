@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unswayed._jit.intrinsics import call
 from unswayed._jit.routine import Routine
 from unswayed.core.arrays import Floats, Ints, position
 
@@ -79,12 +78,6 @@ def slot_of(column: NDArray[Any], number: int) -> int:
 
 def is_open(status: Any) -> Any:
     return (status == WAITING) | (status == HELD)
-
-
-def take_step(steps: Ints, count: Ints, step: int, stepping: Routine) -> None:
-    call(stepping, step)
-    steps[slot_of(steps, count[0])] = step
-    count[0] += 1
 
 
 def index(latest: Ints, earlier: Ints, number: int, hashed: int) -> None:

@@ -35,39 +35,24 @@ class Entries(NamedTuple):
 
 def wire(parts: Parts, buffers: Buffers) -> Entries:
     ring, learner, rules, quiet, table, writers, signer, signals = parts
-    counters, positions, pause_at = ring.counters, learner.positions, signals.pause_at
     out, memo, given, now, writer, offer, outcome, _, _ = buffers
 
-    step = Routine(learning.stepping, learner, ring.rows, quiet.default)
-    close = Routine(closing.closing, ring, positions, step)
-    close_due = Routine(closing.closing_due, ring, now, signals.clock, rules.window, close)
+    close = Routine(closing.closing, ring, learner, quiet.default)
     presume = Routine(closing.presuming, quiet, ring, close)
 
     answer = np.zeros(1, np.int64)
-    ask = Routine(deciding.limiting, table, out.source, out.arm, now, answer, pause_at)
-    limit, room = deciding.Limit(ask, answer), (counters, rules.max_open)
-    choice = deciding.Choice(
-        consult=Routine(learning.consulting, learner),
-        offered=learner.availability.offered,
-        **{name: value for name, value in learner._asdict().items() if name in _CHOICE},
+    ask = Routine(deciding.limiting, table, out.source, out.arm, now, answer, signals.pause_at)
+    shared = ring, rules, quiet, writers
+    decide = Routine(
+        deciding.deciding,
+        *(out, memo, writer, now, offer, outcome),
+        *(*shared, signer.secret, signals, learner),
+        *(deciding.Limit(ask, answer), close, presume),
     )
-    admitted = out, writer.current, writers, positions, limit
-    stages = deciding.Stages(
-        presume=presume,
-        close_due=close_due,
-        name=Routine(deciding.naming, out, writer, signer.secret, counters, now),
-        draw=Routine(deciding.drawing, out, memo, choice, limit, *room),
-        admit=Routine(deciding.admitting, *admitted, *room, pause_at),
-        open=Routine(deciding.opening, out, memo, writer.current, offer, ring, step),
+    reward = Routine(
+        rewarding.rewarding,
+        *(given, writer, now, outcome),
+        *(*shared, signer, signals, learner.positions, learner.totals),
+        *(close, presume),
     )
-    progress = out.standing, counters.made, pause_at, outcome
-    decide = Routine(deciding.deciding, stages, rules, quiet, writer, *progress)
-
-    check = Routine(rewarding.checking, given, ring, signer, writers, rules, now, outcome)
-    arms = positions, learner.totals
-    take = Routine(rewarding.taking, given, ring, rules, quiet, signals, *arms, close)
-    rest = counters, rules.max_age, outcome, (check, close_due, take, presume)
-    return Entries(decide, Routine(rewarding.rewarding, given, writer, quiet, *rest), presume)
-
-
-_CHOICE = frozenset(deciding.Choice._fields)
+    return Entries(decide, reward, presume)
