@@ -2,7 +2,10 @@
 
 import copy
 import math
+import subprocess
+import sys
 import tempfile
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -126,6 +129,37 @@ def test_retraction_gives_the_twin_that_never_saw_the_bots(steps, learner, windo
             assert (handle.counts[:5], handle.estimates()) == (twin.counts[:5], twin.estimates())
             assert handle.probabilities() == pytest.approx(twin.probabilities(), rel=1e-6)
             handle.close()
+
+
+BOTS_COME_AND_GO = """
+import sys
+from unswayed import Policy
+policy = Policy.open(sys.argv[1], synchronous=False)
+while True:
+    policy.update_many(policy.choose_many(50, sources=["bot"] * 50), [1] * 50)
+    policy.retract(source="bot")
+    print(flush=True)
+"""
+
+
+def test_retraction_gives_the_twin_through_kills(tmp_path):
+    learner, path = bandits.ExpRb(budget=1), tmp_path / "db"
+    policy = Policy.open(path, learner, ARMS, synchronous=False, source_limit=None)
+    twin, random = fresh(learner, source_limit=None), np.random.default_rng(0)
+    for _ in range(3):
+        for arm, reward in zip(random.choice(ARMS, 30).tolist(), random.random(30), strict=True):
+            for one in policy, twin:
+                one.update(one.choose([arm]), reward)
+        command = [sys.executable, "-c", BOTS_COME_AND_GO, path]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as worker:
+            assert worker.stdout.readline()
+            time.sleep(random.uniform(0, 0.05))
+            worker.kill()
+    policy.retract(source="bot")
+    for handle in policy, Policy.open(path):
+        assert handle.estimates() == twin.estimates()
+        assert handle.probabilities() == pytest.approx(twin.probabilities(), rel=1e-6)
+        handle.close()
 
 
 def test_retraction_reaches_back_as_far_as_is_stated(make):
