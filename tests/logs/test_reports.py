@@ -91,3 +91,30 @@ def test_east_asian_dates_are_read(saved):
         read(saved(text)).days
         == read(saved(text.translate(str.maketrans("年月", "--", "日")))).days
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["ad,reach,clicks\nA,30K,1200\nB,5K,500\n", report("clicks,reach").replace("\n2", "K\n2")],
+    ids=["two rows", "segments"],
+)
+def test_totals_without_a_readable_count_are_not_read_as_events(saved, text):
+    with pytest.raises(InputError, match="no column counts their trials"):
+        read(saved(text.replace("reachK", "reach")))
+
+
+def test_a_propensity_is_used_though_its_name_mentions_an_id():
+    random = np.random.default_rng(3)
+    is_late = np.arange(20_000) >= 10_000
+    chance_of_a = np.where(is_late, 0.9, 0.1)
+    is_a = random.random(20_000) < chance_of_a
+    frame = pd.DataFrame(
+        {
+            "variant": np.where(is_a, "A", "B"),
+            "click": random.random(20_000) < 0.05 + 0.2 * is_late + 0.05 * ~is_a,
+            "p_ad_id": np.where(is_a, chance_of_a, 1 - chance_of_a),
+        }
+    )
+    weighted = (frame.click / frame.p_ad_id).groupby(frame.variant).sum()
+    expected = weighted / (1 / frame.p_ad_id).groupby(frame.variant).sum()
+    assert means(read(frame)) == expected.to_dict()

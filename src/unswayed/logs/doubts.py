@@ -29,9 +29,10 @@ def _numeric(draft: Draft, low: float, high: float, *, whole: bool = False) -> d
     for column, name in draft.free.items():
         values, kinds, _ = draft.cells.head_numbers(column)
         plain = values[kinds <= Kind.COMMA]
-        is_other = names.plain_name(name) in names.INDEXES or names.mentions(
+        is_called_id = names.plain_name(name) in names.INDEXES or names.mentions(
             name, ("id", "year", "month")
         )
+        is_other = is_called_id and (whole or ((plain > 1).any() and not (plain % 1).any()))
         if not (
             is_other
             or 2 * (kinds == Kind.OTHER).sum() > len(kinds)
@@ -62,12 +63,12 @@ def _either(draft: Draft, flag: str, columns: list[int]) -> str:
 
 def find_count(draft: Draft) -> None:
     """Read as single events, rows of totals would crown the arm that was shown most."""
-    name = draft.name("reward")
+    name, options = draft.name("reward"), draft.options
     if names.mentions(name, names.DURATIONS):
         return
     reward = draft.kept(draft.cells.numbers(draft.roles["reward"], whole=True).values)
     is_rate, is_amount = totals.is_rate(draft), names.mentions(name, names.AMOUNTS)
-    _, most = draft.options.reward_range or (0, 1)
+    _, most = options.reward_range or (0, 1)
     # Ad platforms share a conversion among ads, so those may have fractions.
     is_tally = names.mentions(name, names.EVENTS) or not (np.nan_to_num(reward) % 1).any()
     may_be_sums = is_tally and not is_amount and (reward > most).any()
@@ -95,8 +96,13 @@ def find_count(draft: Draft) -> None:
             f"each row may hold totals, with {draft.table.listing(found)} counting the trials; "
             + _either(draft, "--count", found)
         )
-    elif is_rate and not draft.options.reward:
+    elif is_rate and not options.reward:
         draft.questions.append(f"{quote_cell(name)} is a rate, and no column counts its trials")
+    elif is_report and may_be_sums and names.mentions(name, names.EVENTS) and not options.ignore:
+        draft.questions.append(
+            f"{quote_cell(name)} seems to hold totals, and no column counts their trials in plain "
+            "numbers; add such a column, or if each row is one trial give the rewards' --range"
+        )
 
 
 def _is_grouped(draft: Draft, reward: Floats) -> bool:
