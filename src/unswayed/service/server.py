@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from unswayed.core.errors import InputError
 from unswayed.service.app import build_app
@@ -20,6 +21,27 @@ from unswayed.service.tokens import Tokens, load_tokens
 _LOG = logging.getLogger("unswayed")
 _DRAIN = 20  # seconds for the requests in flight
 _SAMPLE_EVERY = 5.0  # seconds
+_MOST_HEADERS = 2**16  # bytes
+
+
+class _BoundedHeaders(HttpToolsProtocol):
+    """Uvicorn would keep headers of any length, before any token has been checked."""
+
+    _held = 0  # bytes since the last that were of a body, or that ended a request
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        self._held += len(data)
+        super().data_received(data)
+        if self._held > _MOST_HEADERS and not self.transport.is_closing():
+            self.send_400_response("The headers are too long.")
+
+    def on_body(self, body: bytes) -> None:
+        self._held = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._held = 0
+        super().on_message_complete()
 
 
 def serve(path: Path, port: int | None = None, reconfigure: bool = False) -> None:
@@ -53,6 +75,7 @@ def serve(path: Path, port: int | None = None, reconfigure: bool = False) -> Non
 def _http_server(config: Config, policies: dict[str, Served], tokens: Tokens) -> uvicorn.Server:
     settings = uvicorn.Config(
         build_app(policies, tokens, config.max_body),
+        http=_BoundedHeaders,
         lifespan="off",
         ws="none",
         log_config=None,
