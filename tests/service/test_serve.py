@@ -107,7 +107,9 @@ def test_deciding_rewarding_and_retracting(service):
 
 
 def test_a_decision_can_have_a_context(service):
-    decide = "/policies/visits/decide"
+    decide, actions = "/policies/visits/decide", {"actions": [[1, "fr"], [2, "de"]]}
+    for path, body in (decide, actions), (f"{decide}/batch", actions | {"count": 1}):
+        assert service.ask(path, body, "client")[0] == 400  # or it would become a shared model
     assert service(decide, {"context": {"age": 31, "country": "de"}})["arm"] in (1, 2)
     assert len(service(f"{decide}/batch", {"contexts": [[1, "fr"], [2, "de"]]})["decisions"]) == 2
     for body, cause in ({}, "takes a context"), ({"context": [1, "xx"]}, "xx"):
@@ -179,6 +181,12 @@ def test_a_browsers_password_only_reads(service):
 def test_a_bad_request_is_told_its_cause(service, path, body, code, cause):
     found, answer = service.ask(path, body)
     assert found == code and cause in answer["error"], answer
+
+
+def test_headers_without_end_are_cut_off(service):
+    with service.connect() as connection, pytest.raises(ConnectionError):
+        connection.request("GET", "/health", headers={"Cookie": "a" * 2**25})
+    assert service.ask("/health", headers={"Cookie": "a" * 30_000})[0] == 204
 
 
 def test_the_metrics_and_the_page_show_users_text_as_text(service, tmp_path):

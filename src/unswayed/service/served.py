@@ -25,10 +25,17 @@ class Served:
     def __init__(self, policy: DurablePolicy) -> None:
         self.policy, self.trend = policy, Trend()
         self._is_host = policy.status().host is not None
+        self._is_shared = policy.settings.shared
         self._decisions = Batcher(self._decide_each, min(policy.settings.max_pending, 1000))
         self._rewards = Batcher(self.reward_batch)
 
+    def _check(self, offer: messages.Offer) -> None:
+        """A policy's first `actions` would reconfigure it for good, which a client may not do."""
+        if offer.actions is not None and not self._is_shared:
+            raise InputError("actions are for a policy with features and `shared = true`")
+
     async def decide(self, request: messages.Decide) -> Decision:
+        self._check(request)
         if self._is_host:  # which never waits
             return self.policy.choose(**vars(request))
         offer = repr([getattr(request, name) for name in _COMMON])
@@ -42,6 +49,7 @@ class Served:
         return self._choose_many(len(requests), first, sources=sources, contexts=contexts)
 
     def decide_batch(self, request: messages.DecideBatch) -> list[Decision]:
+        self._check(request)
         if not (count := request.count or len(request.sources or request.contexts or ())):
             raise InputError("give a count, sources or contexts")
         return self._choose_many(count, request, sources=request.sources, contexts=request.contexts)
