@@ -400,7 +400,7 @@ def test_a_password_is_never_shown(host, postgres, caplog):
         *(url.replace(PASSWORD, odd + PASSWORD) for odd in ("x@", "x/", "1/", "x?")),
         url.replace(f":{PASSWORD}", "") + f"?password={PASSWORD}x",
         url.replace("postgresql", "mysql"),
-        f"{url}x",
+        *(f"{url}x", f'"{url}"', f"jdbc:{url}"),
         f"{url}?nonsense=1",
         f"host={postgres.folder} password={PASSWORD}",
     ]

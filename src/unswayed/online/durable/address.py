@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from unswayed.core.errors import InputError, import_extra
 
 _SCHEME = re.compile(r"\s*([A-Za-z][\w+]+):/")  # one letter is a Windows drive
-_KEYWORDS = re.compile(r"(^|\s)(password|dbname)\s*=")
+# libpq's keywords, or a URL with something before it, such as a quote or `jdbc:`.
+_OTHER_FORM = re.compile(r"(^|\s)(password|dbname)\s*=|postgres(ql)?(\+\w+)?:/")
 _POSTGRES = re.compile(r"postgres(?:ql)?(?:\+\w+)?(://.*)", re.DOTALL)
 _POLICY = re.compile(r"([?&])policy=([^&@]*)(?:&|$)")
 _LONGEST_NAME = 200
@@ -17,7 +18,7 @@ _LONGEST_NAME = 200
 def is_url(place: object) -> bool:
     """Whether this is a database's address. It may hold a password, so no message may quote it."""
     text = os.fspath(place) if isinstance(place, os.PathLike) else place
-    return isinstance(text, str) and bool(_SCHEME.match(text) or _KEYWORDS.search(text))
+    return isinstance(text, str) and bool(_SCHEME.match(text) or _OTHER_FORM.search(text))
 
 
 @dataclass(frozen=True)
