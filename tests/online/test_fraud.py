@@ -318,6 +318,10 @@ def test_one_line_reopens_a_file_with_another_configuration(tmp_path):
     new = Policy.open(tmp_path / "db", *second, window=60, reconfigure=True)
     assert (old.learner, old.arms, old.settings.window, new.updates) == (*second, 60, 100)
     assert Policy.open(tmp_path / "db", *first).learner == second[0]
+    new.change_arms(add=["e"], retire=["b"])
+    assert Policy.open(tmp_path / "db", *second, window=60).arms == ["c", "d", "e"]
+    with pytest.raises(InputError, match="other arms"):
+        Policy.open(tmp_path / "db", second[0], ["c", "d"], window=60)
 
 
 def test_the_status_shows_rates_sources_and_changes(clock):

@@ -15,7 +15,7 @@ from unswayed.online.durable.address import Address, is_url
 from unswayed.online.durable.sqlite import SQLiteStore
 from unswayed.online.durable.store import Store
 from unswayed.online.durable.sync import Replica
-from unswayed.online.events import ArmsChanged, Reconfigured
+from unswayed.online.events import ArmsChanged, Event, Reconfigured
 from unswayed.online.settings import Settings, make_private, writable
 from unswayed.online.state import PolicyState
 
@@ -101,15 +101,33 @@ def _differences(state: PolicyState, wanted: Wanted | None) -> dict[str, str]:
 
 
 def _unlike_the_first(store: Store, wanted: Wanted, differences: dict[str, str]) -> dict[str, str]:
-    """The line that created a policy still opens it after it has been changed while live."""
+    """The line that created a policy still opens it after it has been changed while live.
+
+    So does one that later set its arms, whatever has been added or retired since.
+    """
     if not differences:
         return {}
-    found = store.find([records.ARMS_CHANGED, records.RECONFIGURED])[:2]
-    match [records.decode(record, store.name)[0] for record in found]:
+    found = store.find([records.ARMS_CHANGED, records.RECONFIGURED])
+    past = (records.decode(record, store.name)[0] for record in found)
+    if "arms" in differences and _once_had(set(wanted.arms), past):
+        differences = {part: told for part, told in differences.items() if part != "arms"}
+    match [records.decode(record, store.name)[0] for record in found[:2]]:
         case [ArmsChanged(_, arms), Reconfigured(_, learner, settings)]:
             also = _compared(Wanted(learner, arms, settings), wanted)
             return {part: told for part, told in differences.items() if part in also}
     raise records.damaged(store.name, 1)
+
+
+def _once_had(arms: set[Arm], past: Iterable[Event]) -> bool:
+    names, live = list[Arm](), set[Arm]()  # the names are by key
+    for event in past:
+        if isinstance(event, ArmsChanged):
+            names += event.added
+            live.difference_update(names[key] for key in event.retired)
+            live.update(event.added)
+            if live == arms:
+                return True
+    return False
 
 
 def _compared(stored: Wanted, wanted: Wanted) -> dict[str, str]:
