@@ -170,6 +170,16 @@ def test_a_replaced_learners_unwritten_decisions_are_logged_and_not_learned_from
     assert b.log()["status"].tolist() == ["unlearned"] * 30 + ["rewarded"]
 
 
+def test_a_draw_of_a_retired_arm_leaves_every_host_in_one_state(host):
+    a, b = host(), host()
+    a.choose(["a"], source="visitor")
+    b.retire_arm("a")
+    a.sync()
+    b.update(a.choose(source="visitor"), 1.0)
+    assert_alike(a, b)
+    assert a.updates == 1 and a.log()["status"].tolist() == ["unlearned", "rewarded"]
+
+
 def test_decisions_drawn_before_the_arms_changed_are_still_written(host):
     a, b = host(bandits.ExpRb(budget=5)), host(bandits.ExpRb(budget=5))
     decisions = [a.choose(among) for among in (None, ["a"], ["b", "c"], ["c"]) for _ in range(9)]

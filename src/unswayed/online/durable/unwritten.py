@@ -42,8 +42,11 @@ class Run:
         """
         writer, writers = state.buffers.writer.own.item(), state.parts.writers
         rows = np.frombuffer(bytearray(self.rows), DECISION)
-        if self.drawn_by != _learner_in(state):  # its tickets mean nothing to the present one
-            rows["standing"][rows["standing"] != STICKY_REPEAT] = UNTRUSTED
+        # A replaced learner's tickets mean nothing to the present one, and nor do a retired arm's.
+        # They are marked first, so that this copy applies just the rows that the others will read.
+        is_stale = state.bound.input.positions[rows["arm"]] == RETIRED
+        is_stale |= self.drawn_by != _learner_in(state)
+        rows["standing"][is_stale & (rows["standing"] != STICKY_REPEAT)] = UNTRUSTED
         memo = np.frombuffer(bytes(self.memo)).reshape(len(rows), -1)
         is_new = rows["sequence"] > writers.latest[ids.writer_slot(writers, writer)]
         offer, size = self._offer_in(state), min(CHUNK, state.settings.max_pending)
