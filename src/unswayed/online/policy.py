@@ -403,7 +403,8 @@ class Policy:
         Args:
             path: An SQLite file, or for several hosts a URL such as `postgresql://host/db`.
             learner: With `arms` and `settings`, as for `Policy`. They must match an existing
-                policy's first or present ones; leave them all out to take its own.
+                policy's first or present ones, though any arms that it once had will do. Leave
+                them all out to take its own.
             name: In PostgreSQL, which of the database's policies this is.
             synchronous: Wait for the disk at each commit. Without that a killed process still
                 loses nothing, but a power cut, or a crash of PostgreSQL, can lose the last calls.
