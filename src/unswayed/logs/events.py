@@ -6,7 +6,7 @@ import numpy as np
 
 from unswayed.core.arrays import Floats
 from unswayed.core.errors import InputError
-from unswayed.logs import doubts, features, names, outcomes, roles, totals
+from unswayed.logs import doubts, features, names, outcomes, pooling, roles, totals
 from unswayed.logs.cells import Form
 from unswayed.logs.draft import Draft
 from unswayed.logs.faults import Fault, reject, set_aside
@@ -174,7 +174,7 @@ def _examine(draft: Draft) -> list[Fault]:
         return faults
     if "propensity" not in draft.roles:
         doubts.find_propensity(draft)
-    doubts.ask_about_experiments(draft)
+    pooling.ask_about_experiments(draft)
     outcomes.find_delay(
         draft, [column for column in draft.free if roles.may_be_time(draft, column)]
     )
